@@ -1,0 +1,82 @@
+# The header-only libraries that the engine is built with, as the targets wootz::highway and
+# wootz::protozero. An installed copy is preferred, then a download of a pinned commit. Neither library's
+# makers publish it on PyPI.
+include_guard(GLOBAL)
+
+# Checks `commit` of `repository` out into `folder`, and sets `error` to git's complaint or to "".
+# FetchContent would end the configuration with a page of its own log instead of a package to install.
+function(_wootz_download repository commit folder error)
+  set(${error} "" PARENT_SCOPE)
+  if(EXISTS "${folder}")
+    return()
+  endif()
+  find_package(Git QUIET)
+  if(NOT Git_FOUND)
+    set(${error} "git is not installed" PARENT_SCOPE)
+    return()
+  endif()
+
+  # Work under another name, so that an interrupted download is never taken for a whole one.
+  set(partial "${folder}.partial")
+  file(REMOVE_RECURSE "${partial}")
+  file(MAKE_DIRECTORY "${partial}")
+  foreach(step "init" "fetch;--depth=1;${repository};${commit}" "checkout;--detach;${commit}")
+    execute_process(
+      COMMAND "${CMAKE_COMMAND}" -E env GIT_TERMINAL_PROMPT=0 "${GIT_EXECUTABLE}" ${step}
+      WORKING_DIRECTORY "${partial}"
+      TIMEOUT 120
+      RESULT_VARIABLE status
+      OUTPUT_QUIET
+      ERROR_VARIABLE complaint
+      ERROR_STRIP_TRAILING_WHITESPACE)
+    if(NOT status EQUAL 0)
+      file(REMOVE_RECURSE "${partial}")
+      set(${error} "git: ${status}: ${complaint}" PARENT_SCOPE)
+      return()
+    endif()
+  endforeach()
+  file(RENAME "${partial}" "${folder}")
+endfunction()
+
+# Defines wootz::<name>. HEADER identifies a copy, INCLUDES is the folder of headers in REPOSITORY, and
+# APT and BREW are the packages that install it. WOOTZ_<NAME>_INCLUDE_DIR selects another copy.
+function(_wootz_header_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "HEADER;REPOSITORY;COMMIT;INCLUDES;APT;BREW" "")
+  string(TOUPPER "WOOTZ_${name}_INCLUDE_DIR" variable)
+  find_path(${variable} "${arg_HEADER}" DOC "The folder that holds ${arg_HEADER}")
+  set(includes "${${variable}}")
+
+  if(NOT includes)
+    set(folder "${CMAKE_BINARY_DIR}/downloads/${name}-${arg_COMMIT}")
+    message(STATUS "${name} is not installed; using ${arg_REPOSITORY} at ${arg_COMMIT}")
+    _wootz_download("${arg_REPOSITORY}" "${arg_COMMIT}" "${folder}" error)
+    if(error)
+      message(FATAL_ERROR "Wootz needs the headers of ${name}. Install them with\n"
+                          "  apt-get install ${arg_APT}    (Debian, Ubuntu)\n"
+                          "  brew install ${arg_BREW}    (macOS)\n"
+                          "They could not be downloaded either: ${error}")
+    endif()
+    set(includes "${folder}/${arg_INCLUDES}")
+  endif()
+
+  # The headers of an imported target are system headers, so their warnings are not ours.
+  add_library(wootz::${name} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(wootz::${name} INTERFACE "${includes}")
+endfunction()
+
+# The pins are the oldest releases that must work: those of Debian 12.
+_wootz_header_library(highway
+  HEADER hwy/highway.h
+  REPOSITORY https://github.com/google/highway.git
+  COMMIT 58746ca5b9f9444a2a3549704602ecc6239f8f41 # 1.0.3
+  INCLUDES .
+  APT libhwy-dev
+  BREW highway)
+
+_wootz_header_library(protozero
+  HEADER protozero/pbf_reader.hpp
+  REPOSITORY https://github.com/mapbox/protozero.git
+  COMMIT f379578a3f7c8162aac0ac31c2696de09a5b5f93 # 1.7.1
+  INCLUDES include
+  APT libprotozero-dev
+  BREW protozero)
