@@ -1,0 +1,83 @@
+# `make demo` and `make test` work on a fresh machine: each target sets up what it needs.
+
+VENV := .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+# The wheel and the C++ tests share this folder, so that the engine is compiled once.
+BUILD := build/cmake
+CXX_FILES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
+
+# Paths relative to the checkout let the tests' builds of a clone reuse the compiled objects.
+export CCACHE_BASEDIR := $(CURDIR)
+export CMAKE_CXX_COMPILER_LAUNCHER = $(shell command -v ccache)
+ifeq ($(shell uname),Darwin)
+# Homebrew keeps clang-format and clang-tidy off the path.
+export PATH := $(PATH):$(shell brew --prefix 2>/dev/null)/opt/llvm/bin
+endif
+
+.PHONY: demo setup wheel install build test test-cpp test-python test-versions lint format bench clean
+.NOTPARALLEL:
+
+demo: install
+	$(BIN)/python demo/compare.py
+
+setup:
+	@scripts/install-system-packages
+	@$(MAKE) --no-print-directory --silent $(VENV)/.complete
+
+$(VENV)/.complete: pyproject.toml
+	test -x $(BIN)/pip || scripts/create-venv $(VENV)
+	$(PIP) install --quiet 'pip>=25.1'
+	$(PIP) install --group dev
+	touch $@
+
+wheel: setup
+	rm -rf dist
+	$(PIP) wheel . --no-deps --no-build-isolation --wheel-dir dist -C build-dir=$(BUILD) \
+	  -C cmake.define.WOOTZ_BUILD_TESTS=ON -C cmake.define.WOOTZ_BUILD_BENCHMARKS=ON \
+	  -C cmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
+
+install: wheel
+	$(PIP) install --quiet --force-reinstall --no-deps dist/wootz-*.whl
+
+# The C++ tests and benchmarks, which the wheel does not need.
+build: wheel
+	cmake --build $(BUILD)
+
+test: test-cpp test-python lint
+
+test-cpp: build
+	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+
+test-python: install
+	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+test-versions: wheel
+	$(PIP) install --quiet uv
+	scripts/test-versions $(BIN) dist/wootz-*.whl $(VERSIONS)
+
+lint: wheel
+	@echo clang-format; clang-format --dry-run --Werror $(CXX_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/python scripts/tidy.py $(BUILD)
+
+format: setup
+	@echo clang-format; clang-format -i $(CXX_FILES)
+	$(BIN)/ruff check --select I --fix
+	$(BIN)/ruff format
+
+# Each benchmark runs, even when one before it misses its target. The race needs DATA: see bench/README.md.
+DATA ?= $(WOOTZ_TEST_DATA)
+bench: install build
+	@status=0; \
+	$(BUILD)/bench/wootz_kernels || status=1; \
+	$(BIN)/python bench/recurrent_sweep.py --kernels $(BUILD)/bench/wootz_kernels || status=1; \
+	$(BIN)/python bench/faults.py || status=1; \
+	if [ -n "$(DATA)" ]; then $(BIN)/python bench/race.py --data "$(DATA)" $(RACE_FLAGS) || status=1; \
+	else echo "The race was skipped: it needs DATA=FOLDER (see bench/README.md)."; fi; \
+	exit $$status
+
+clean:
+	rm -rf build dist

@@ -1,0 +1,50 @@
+"""Runs clang-tidy on each source of a CMake build once, in parallel.
+
+The kernels are compiled once for each instruction set, and clang-tidy alone would check them as often.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+
+def check(database_folder: str, source: str) -> bool:
+    """Prints the findings in `source`, and returns whether there were none."""
+    # The commands may be GCC's, with warning and optimization flags that Clang does not know.
+    lenient = ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-ignored-optimization-argument"]
+    command = ["clang-tidy", "--quiet", "-p", database_folder, *lenient, source]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if done.returncode:
+        print(done.stdout, flush=True)
+    return done.returncode == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="the folder with compile_commands.json")
+    parser.add_argument("paths", nargs="*", type=Path, default=[Path()], help="check only the sources here")
+    arguments = parser.parse_args()
+
+    commands = {
+        entry["file"]: entry
+        for entry in json.loads((arguments.build / "compile_commands.json").read_text())
+        if any(Path(entry["file"]).resolve().is_relative_to(path.resolve()) for path in arguments.paths)
+    }
+    if not commands:
+        parser.error(f"{arguments.build} compiles no source under {', '.join(map(str, arguments.paths))}")
+
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
+        Path(folder, "compile_commands.json").write_text(json.dumps(list(commands.values())))
+        failures = list(pool.map(partial(check, folder), commands)).count(False)
+    print(f"clang-tidy: findings in {failures} of {len(commands)} sources")
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
