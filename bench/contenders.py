@@ -1,0 +1,111 @@
+"""Runs a benchmark script in a process of its own for each contender, and gathers what it measured."""
+
+import argparse
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+BENCH = Path(__file__).resolve().parent
+WORKLOADS = BENCH / "workloads"
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One line printed by `measure` of workloads/common.py."""
+
+    ms: float
+    warm_up_s: float
+    peak_mb: float
+    losses: list[float]
+    name: str = ""
+    """Which model this is, where the script measures several."""
+    gflop: float = 0.0
+    """A step's matrix work, where the script counts it."""
+    engine_calls: int = 0
+    """The calls of Wootz's programs in the whole process."""
+
+
+@dataclass(frozen=True)
+class Contender:
+    python: str
+    settings: Mapping[str, str]
+
+    def run(self, script: Path, arguments: Sequence[str] = ()) -> list[Measurement]:
+        """Returns the script's measurements, in order. Exits with the script's error if it fails."""
+        with tempfile.NamedTemporaryFile(suffix=".json") as report:
+            environment = {
+                **os.environ,
+                # oneDNN is stock TensorFlow's default on x86, but not every build turns it on.
+                "TF_ENABLE_ONEDNN_OPTS": "1",
+                "PYTHONPATH": str(WORKLOADS),
+                "WOOTZ_REPORT": report.name,
+                **self.settings,
+            }
+            command = [self.python, str(script), *arguments]
+            try:
+                done = subprocess.run(command, env=environment, capture_output=True, text=True)
+            except OSError as error:
+                sys.exit(f"cannot run {self.python}: {error.strerror}")
+            programs = json.loads(Path(report.name).read_text() or "{}").get("programs", [])
+        if done.returncode:
+            sys.exit(f"{done.stderr[-2000:]}\n{script.stem} failed with {self.python} and {self.settings}")
+
+        lines = [line for line in done.stdout.splitlines() if line.startswith('{"ms"')]
+        if not lines:
+            sys.exit(f"{script} printed no measurement: it must call `measure` of workloads/common.py")
+        calls = sum(program["calls"] for program in programs)
+        return [Measurement(**json.loads(line), engine_calls=calls) for line in lines]
+
+
+STOCK = Contender(sys.executable, {"WOOTZ": "off"})
+WOOTZ = Contender(sys.executable, {"WOOTZ": "on"})
+
+
+def require_wootz() -> None:
+    if not importlib.util.find_spec("wootz"):
+        sys.exit(f"wootz is not installed for {sys.executable}")
+
+
+def best(runs: Sequence[Measurement]) -> Measurement:
+    """Returns the least time and memory of these runs of one script, with the first run's losses."""
+    return replace(
+        runs[0],
+        ms=min(run.ms for run in runs),
+        warm_up_s=min(run.warm_up_s for run in runs),
+        peak_mb=min(run.peak_mb for run in runs),
+    )
+
+
+def take_turns(script: Path, arguments: Sequence[str], rounds: int) -> list[tuple[Measurement, Measurement]]:
+    """Runs a script that measures several models, and returns stock's and Wootz's best figures for each."""
+    require_wootz()
+    stock_runs, wootz_runs = [], []
+    for _ in range(rounds):
+        stock_runs.append(STOCK.run(script, arguments))
+        wootz_runs.append(WOOTZ.run(script, arguments))
+    if not wootz_runs[0][0].engine_calls:
+        sys.exit("the engine did not run")
+    stock, wootz = (map(best, zip(*runs, strict=True)) for runs in (stock_runs, wootz_runs))
+    return list(zip(stock, wootz, strict=True))
+
+
+def add_rounds_option(parser: argparse.ArgumentParser, default: int) -> None:
+    def count(text: str) -> int:
+        if int(text) < 1:
+            raise argparse.ArgumentTypeError("must be at least 1")
+        return int(text)
+
+    parser.add_argument(
+        "--rounds", type=count, default=default, help="runs of each contender; the fastest counts"
+    )
+
+
+def drifts(ours: Measurement, stock: Measurement) -> list[float]:
+    """Returns how far each epoch's loss is from stock's, as a fraction of it."""
+    return [abs(a / b - 1) for a, b in zip(ours.losses, stock.losses, strict=True)]
