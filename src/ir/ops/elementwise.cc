@@ -1,0 +1,116 @@
+#include "ir/ops/elementwise.h"
+
+#include "base/error.h"
+#include "ir/interpreter.h"
+#include "ir/ops/window.h"
+
+namespace wootz::ir {
+namespace {
+
+DTypes elementwise_dtypes(const Call& call) {
+  const auto function = call.get<Function>("function");
+  const FunctionInfo& about = info(function);
+  require(call.size() == about.arity, function, " takes ", about.arity, " operands, not ", call.size());
+  const DType dtype = call.dtype(call.size() - 1);
+  require(about.accepts(dtype), function, " does not take ", dtype);
+  for (int i = 0; i < call.size(); ++i) {
+    call.require_dtype(i, function == Function::kSelect && i == 0 ? DType::kBool : dtype);
+  }
+  if (function == Function::kCast) {
+    const auto target = call.get<DType>("dtype");
+    require(about.accepts(target), "there is no cast to ", target);
+    return {target};
+  }
+  return {about.gives_bool ? DType::kBool : dtype};
+}
+
+Values lower_apply(Builder& builder, const Call& call) {
+  Shape shape = call.shape(0);
+  for (int i = 1; i < call.size(); ++i) shape = broadcast_shapes(shape, call.shape(i));
+  Values operands;
+  for (const Value operand : call.operands()) operands.push_back(broadcast(builder, operand, shape));
+  return builder.add_all(kElementwise, operands, call.attributes());
+}
+
+Shapes elementwise_shapes(const Call& call) {
+  for (int i = 1; i < call.size(); ++i) {
+    require(call.shape(i) == call.shape(0), "Incompatible shapes: ", call.shape(0), " vs. ", call.shape(i));
+  }
+  return {call.shape(0)};
+}
+
+void elementwise_reference(const Attributes& attributes, Operands operands, Results results) {
+  const auto function = attributes.get<Function>("function");
+  visit_dtype(operands.back().dtype(), [&]<typename In>(In) {
+    visit_dtype(results[0].dtype(), [&]<typename Out>(Out) {
+      const In* last = operands.back().data<In>();
+      for (int64_t i = 0; i < results[0].count(); ++i) {
+        Out& result = results[0].data<Out>()[i];
+        if (function == Function::kCast) {
+          result = convert<Out>(last[i]);
+        } else if (function == Function::kSelect) {
+          result = static_cast<Out>(operands[0].data<bool>()[i] ? operands[1].data<In>()[i] : last[i]);
+        } else {
+          const auto first = static_cast<Wide<In>>(operands[0].data<In>()[i]);
+          result = static_cast<Out>(evaluate(function, first, static_cast<Wide<In>>(last[i])));
+        }
+      }
+    });
+  });
+}
+
+const Graph& checked_body(const Call& call) {
+  const Graph& body = *call.get<Region>("body");
+  require(std::ssize(body.inputs()) == call.size(), "the body takes ", body.inputs().size(), " inputs, not ",
+          call.size());
+  return body;
+}
+
+DTypes fused_dtypes(const Call& call) {
+  const Graph& body = checked_body(call);
+  for (int i = 0; i < call.size(); ++i) call.require_dtype(i, body.dtype(body.inputs()[i]));
+  DTypes dtypes;
+  for (const Value output : body.outputs()) dtypes.push_back(body.dtype(output));
+  return dtypes;
+}
+
+Shapes fused_shapes(const Call& call) {
+  const Graph& body = checked_body(call);
+  for (int i = 0; i < call.size(); ++i) {
+    require(call.shape(i) == body.shape(body.inputs()[i]), "operand ", i, " does not have the body's shape");
+  }
+  Shapes shapes;
+  for (const Value output : body.outputs()) shapes.push_back(body.shape(output));
+  return shapes;
+}
+
+void fused_reference(const Attributes& attributes, Operands operands, Results results) {
+  const std::vector<Tensor> outputs = interpret(*attributes.get<Region>("body"), operands);
+  for (size_t i = 0; i < outputs.size(); ++i)
+    std::copy_n(outputs[i].data(), outputs[i].bytes(), results[i].data());
+}
+
+}  // namespace
+
+const Op kApply = {.name = "apply", .dtypes = elementwise_dtypes, .lower = lower_apply};
+
+const Op kElementwise = {
+    .name = "elementwise",
+    .dtypes = elementwise_dtypes,
+    .shapes = elementwise_shapes,
+    .reference = elementwise_reference,
+};
+
+const Op kFused = {
+    .name = "fused", .dtypes = fused_dtypes, .shapes = fused_shapes, .reference = fused_reference};
+
+Value apply(Builder& builder, Function function, Values operands) {
+  return builder.add(kApply, std::move(operands), {{"function", function}});
+}
+
+Value cast(Builder& builder, Value x, DType dtype) {
+  if (builder.dtype(x) == dtype) return x;
+  return builder.add(kApply, {x}, {{"function", Function::kCast}, {"dtype", dtype}});
+}
+
+}  // namespace wootz::ir

@@ -1,0 +1,183 @@
+#include "ir/ops/indexing.h"
+
+#include "base/error.h"
+#include "ir/ops/elementwise.h"
+#include "ir/ops/shape_arithmetic.h"
+#include "ir/ops/window.h"
+
+namespace wootz::ir {
+namespace {
+
+// The type rule of (data, indices...).
+DTypes indexed_dtypes(const Call& call) {
+  for (int i = 1; i < call.size(); ++i) call.require_index(i);
+  return {call.dtype(0)};
+}
+
+DTypes summed_dtypes(const Call& call) {
+  call.require_dtype(0, DType::kFloat32);
+  return indexed_dtypes(call);
+}
+
+Values lower_gather(Builder& builder, const Call& call) {
+  const Shape table = call.shape(0);
+  const Shape ids = call.shape(1);
+  const auto given = call.get<int64_t>("batch_dims");
+  const int64_t batch_dims = given < 0 ? given + ids.rank() : given;
+  const int64_t axis = normalize_axis(builder.evaluate_index(call[2]), table.rank());
+  require(0 <= batch_dims && batch_dims <= std::min(axis, ids.rank()) &&
+              table.slice(0, batch_dims) == ids.slice(0, batch_dims),
+          "the table ", table, " and the indices ", ids, " do not share ", given, " axes before axis ", axis);
+  const Shape blocks = {table.count(0, batch_dims), table.count(batch_dims, axis), table[axis],
+                        table.count(axis + 1, table.rank())};
+  const Shape shape =
+      table.slice(0, axis) + ids.slice(batch_dims, ids.rank()) + table.slice(axis + 1, table.rank());
+  return {alias(builder, builder.add(kTake, {alias(builder, call[0], blocks), call[1]}), shape)};
+}
+
+Shapes take_shapes(const Call& call) {
+  const Shape table = call.shape(0);
+  const int64_t ids = call.shape(1).count();
+  require(table.rank() == 4 && (table[0] == 0 ? ids == 0 : ids % table[0] == 0), "the table ", table,
+          " does not fit the indices ", call.shape(1));
+  return {{table[0], table[1], ids / std::max<int64_t>(table[0], 1), table[3]}};
+}
+
+void take_reference(const Attributes&, Operands operands, Results results) {
+  if (results[0].count() == 0) return;
+  const Shape& table = operands[0].shape();
+  const Dims ids = operands[1].indices();
+  const int64_t picks = results[0].shape()[2];
+  const int64_t row_bytes = table[3] * size_of(operands[0].dtype());
+  for (int64_t row = 0; row < table[0] * table[1] * picks; ++row) {
+    const int64_t block = row / picks;
+    const int64_t position = block / table[1] * picks + row % picks;
+    const int64_t id = ids[position];
+    if (id < 0 || id >= table[2]) reject_id("indices", operands[1].shape(), position, id, table[2]);
+    std::copy_n(operands[0].data() + (block * table[2] + id) * row_bytes, row_bytes,
+                results[0].data() + row * row_bytes);
+  }
+}
+
+Values lower_segment_sum(Builder& builder, const Call& call) {
+  const Shape values = call.shape(0);
+  const Shape ids = call.shape(1);
+  require(ids.rank() <= values.rank() && values.slice(0, ids.rank()) == ids, "the values ", values,
+          " do not start with the shape of the ids ", ids);
+  const int64_t segments = builder.evaluate_index(call[2]);
+  const Shape row = values.slice(ids.rank(), values.rank());
+  const Value sums = builder.add(kScatterAdd, {alias(builder, call[0], {ids.count(), row.count()}), call[1]},
+                                 {{"segments", segments}});
+  return {alias(builder, sums, Shape{segments} + row)};
+}
+
+Shapes scatter_shapes(const Call& call) {
+  const Shape values = call.shape(0);
+  require(values.rank() == 2 && values[0] == call.shape(1).count(), "the values ", values,
+          " do not fit the ids ", call.shape(1));
+  return {{call.get<int64_t>("segments"), values[1]}};
+}
+
+void scatter_reference(const Attributes&, Operands operands, Results results) {
+  if (operands[0].count() > 0 || results[0].count() > 0) {
+    const Dims ids = operands[1].indices();
+    const int64_t segments = results[0].shape()[0];
+    const int64_t inner = results[0].shape()[1];
+    std::vector<double> sums(results[0].count());
+    for (int64_t i = 0; i < ids.rank(); ++i) {
+      if (ids[i] >= segments) reject_id("segment_ids", operands[1].shape(), i, ids[i], segments);
+      for (int64_t j = 0; j < inner && ids[i] >= 0; ++j) {
+        sums[ids[i] * inner + j] += operands[0].data<float>()[i * inner + j];
+      }
+    }
+    std::ranges::transform(sums, results[0].data<float>(),
+                           [](double sum) { return static_cast<float>(sum); });
+  }
+}
+
+DTypes one_hot_dtypes(const Call& call) {
+  call.require_index(0);
+  call.require_dtype(2, call.dtype(1));
+  call.require_index(3);
+  require(info(Function::kSelect).accepts(call.dtype(1)), "there is no one-hot tensor of ", call.dtype(1));
+  return {call.dtype(1)};
+}
+
+Values lower_one_hot(Builder& builder, const Call& call) {
+  require(call.shape(1).empty() && call.shape(2).empty(), "the values for on and off must be scalars, not ",
+          call.shape(1), " and ", call.shape(2));
+  const int64_t depth = builder.evaluate_index(call[3]);
+  require(depth >= 0, "the depth ", depth, " must not be negative");
+  Shape shape = call.shape(0);
+  const int64_t axis = normalize_axis(call.get<int64_t>("axis"), shape.rank() + 1);
+  shape.insert(shape.begin() + axis, 1);
+  const auto number = [&](int64_t value) {
+    return builder.constant(Tensor::of_indices(call.dtype(0), {}, {value}));
+  };
+  const Value classes = alias(builder, builder.add(kRange, {number(0), number(depth), number(1)}),
+                              Shape{depth} + Shape(shape.rank() - axis - 1, 1));
+  const Value hot = apply(builder, Function::kEqual, {alias(builder, call[0], shape), classes});
+  return {apply(builder, Function::kSelect, {hot, call[1], call[2]})};
+}
+
+Values lower_stitch(Builder& builder, const Call& call) {
+  const Shape values = call.shape(0);
+  const Dims ids = builder.evaluate_vector(call[1]);
+  require(!values.empty() && values[0] == ids.rank(), "the values ", values, " do not fit ", ids.rank(),
+          " ids");
+  Dims sources;  // The row after the values' last holds zeros.
+  for (int64_t i = 0; i < ids.rank(); ++i) {
+    if (!std::in_range<int32_t>(ids[i]) || ids[i] < 0)
+      reject_id("indices", {ids.rank()}, i, ids[i], INT32_MAX);
+    if (ids[i] >= sources.rank()) sources.resize(ids[i] + 1, ids.rank());
+    sources[ids[i]] = i;
+  }
+  Shape padded = values;
+  ++padded[0];
+  const Value table =
+      embed(builder, call[0], builder.scalar(call.dtype(0), 0), Window::whole(values), padded);
+  return {builder.add(kGather, {table, builder.indices(sources), builder.index(0)}, {{"batch_dims", 0}})};
+}
+
+}  // namespace
+
+void reject_id(const char* name, const Shape& shape, int64_t position, int64_t id, int64_t limit) {
+  Dims index(shape.size());
+  for (int64_t axis = shape.rank() - 1; axis >= 0; --axis) {
+    index[axis] = position % shape[axis];
+    position /= shape[axis];
+  }
+  fail(ErrorCode::kInvalidArgument, name, shape.empty() ? "" : text(index), " = ", id, " is not in [0, ",
+       limit, ")");
+}
+
+const Op kGather = {
+    .name = "gather", .operands = 3, .static_operands = 1, .dtypes = indexed_dtypes, .lower = lower_gather};
+
+const Op kSegmentSum = {.name = "segment_sum",
+                        .operands = 3,
+                        .static_operands = 1,
+                        .dtypes = summed_dtypes,
+                        .lower = lower_segment_sum};
+
+const Op kOneHot = {
+    .name = "one_hot", .operands = 4, .static_operands = 1, .dtypes = one_hot_dtypes, .lower = lower_one_hot};
+
+const Op kStitch = {
+    .name = "stitch", .operands = 2, .static_operands = 1, .dtypes = indexed_dtypes, .lower = lower_stitch};
+
+const Op kTake = {.name = "take",
+                  .operands = 2,
+                  .dtypes = indexed_dtypes,
+                  .shapes = take_shapes,
+                  .reference = take_reference};
+
+const Op kScatterAdd = {
+    .name = "scatter_add",
+    .operands = 2,
+    .dtypes = summed_dtypes,
+    .shapes = scatter_shapes,
+    .reference = scatter_reference,
+};
+
+}  // namespace wootz::ir
