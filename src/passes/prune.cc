@@ -1,0 +1,61 @@
+#include "ir/ops/recurrent.h"
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+
+namespace wootz::passes {
+
+using namespace ir;
+
+namespace {
+
+// The nodes that the outputs need, depth first. Marks the values that are read.
+std::vector<int> find_order(const Graph& graph, ValueMap<bool>& read) {
+  struct Visit {
+    int node;
+    size_t next_operand;
+  };
+  std::vector<int> order;
+  std::vector<bool> seen(graph.size());
+  std::vector<Visit> stack;
+  const auto reach = [&](Value value) {
+    read[value] = true;
+    if (!seen[value.node]) stack.push_back({value.node, 0});
+    seen[value.node] = true;
+  };
+  for (const Value output : graph.outputs()) {
+    reach(output);
+    while (!stack.empty()) {
+      Visit& visit = stack.back();
+      if (const Values& operands = graph.node(visit.node).operands; visit.next_operand < operands.size()) {
+        reach(operands[visit.next_operand++]);
+      } else {
+        order.push_back(visit.node);
+        stack.pop_back();
+      }
+    }
+  }
+  return order;
+}
+
+}  // namespace
+
+Graph prune(const Graph& graph) {
+  Builder builder(Graph::Kind::kFixed);
+  ValueMap<Value> mapped(graph);
+  ValueMap<bool> read(graph);
+  copy_inputs(builder, graph, mapped);
+  for (const int id : find_order(graph, read)) {
+    const Node& node = graph.node(id);
+    if (node.is(kRecurrent) && !read[{id, recurrent::kReserve}]) {
+      RecurrentOptions options = RecurrentOptions::of(node.attributes);
+      options.keep_reserve = false;
+      builder.set_source(node.source);
+      mapped.set(id, builder.add_all(kRecurrent, mapped.at(node.operands), options.attributes()));
+    } else if (!node.is(kInput)) {
+      mapped.set(id, copy_node(builder, node, mapped.at(node.operands)));
+    }
+  }
+  return std::move(builder).finish(mapped.at(graph.outputs()));
+}
+
+}  // namespace wootz::passes

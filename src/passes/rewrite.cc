@@ -1,0 +1,43 @@
+#include "passes/rewrite.h"
+
+#include "ir/ops/window.h"
+
+namespace wootz::passes {
+
+using namespace ir;
+
+Graph rewrite(const Graph& graph, Rule rule) {
+  Builder builder(Graph::Kind::kFixed);
+  ValueMap<Value> mapped(graph);
+  copy_inputs(builder, graph, mapped);
+  for (int id = 0; id < graph.size(); ++id) {
+    if (graph.node(id).is(kInput)) continue;
+    Node node = graph.node(id);
+    node.operands = mapped.at(node.operands);
+    builder.set_source(node.source);
+    const std::optional<Values> replacement = rule(builder, node);
+    mapped.set(id, replacement
+                       ? *replacement
+                       : builder.add_all(*node.op, std::move(node.operands), std::move(node.attributes)));
+  }
+  return std::move(builder).finish(mapped.at(graph.outputs()));
+}
+
+Values copy_node(Builder& builder, const Node& node, Values operands) {
+  builder.set_source(node.source);
+  return builder.add_all(*node.op, std::move(operands), node.attributes);
+}
+
+void copy_inputs(Builder& builder, const Graph& graph, ValueMap<Value>& mapped) {
+  for (const Value input : graph.inputs()) {
+    builder.set_source(graph.producer(input).source);
+    mapped[input] = builder.input(graph.type(input));
+  }
+}
+
+Value unaliased(const Graph& graph, Value value) {
+  while (graph.producer(value).is(kAlias)) value = graph.producer(value).operands[0];
+  return value;
+}
+
+}  // namespace wootz::passes

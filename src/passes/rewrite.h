@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "base/function_ref.h"
+#include "ir/builder.h"
+
+namespace wootz::passes {
+
+// Sees a node whose operands are already values of the new graph, and gives its replacement, if it has one.
+using Rule = FunctionRef<std::optional<ir::Values>(ir::Builder&, const ir::Node&)>;
+
+// Copies a fixed graph node by node through `rule`.
+ir::Graph rewrite(const ir::Graph& graph, Rule rule);
+
+// Adds the like of `node`, on other operands.
+ir::Values copy_node(ir::Builder& builder, const ir::Node& node, ir::Values operands);
+
+// Adds the inputs of `graph`, and notes them in `mapped`.
+void copy_inputs(ir::Builder& builder, const ir::Graph& graph, ir::ValueMap<ir::Value>& mapped);
+
+// The value that holds the elements of `value`: itself, unless it is an alias.
+ir::Value unaliased(const ir::Graph& graph, ir::Value value);
+
+}  // namespace wootz::passes

@@ -1,0 +1,57 @@
+#include "runtime/program.h"
+
+#include <iostream>
+
+#include "base/settings.h"
+#include "ir/printer.h"
+#include "ir/verifier.h"
+#include "passes/passes.h"
+
+namespace wootz::runtime {
+namespace {
+
+void show_stage(const char* stage, const ir::Graph& graph) {
+  if (!settings::debugging("ir")) return;
+  std::cerr << "--- after " << stage << '\n' << graph;
+  ir::verify(graph);
+}
+
+ir::Graph optimized(ir::Graph graph) {
+  show_stage("specialize", graph);
+  return passes::optimize(std::move(graph), &show_stage);
+}
+
+}  // namespace
+
+Program::Program(ir::Graph graph, const ir::Backend& backend, const std::vector<bool>& weights)
+    : graph_(optimized(std::move(graph))),
+      plan_(passes::plan_memory(graph_)),
+      executable_(backend.compile(graph_, plan_, weights)) {
+  for (const ir::Value result : plan_.results)
+    result_bytes_ += graph_.count(result) * size_of(graph_.dtype(result));
+}
+
+std::vector<Tensor> Program::run(ir::Operands inputs, Store& store, BufferPool& pool) const {
+  pool.allow(result_bytes_);
+  std::vector<Tensor> results;
+  results.reserve(plan_.results.size());
+  for (const ir::Value value : plan_.results) {
+    const DType dtype = graph_.dtype(value);
+    results.emplace_back(dtype, graph_.shape(value), pool.take(graph_.count(value) * size_of(dtype)));
+  }
+  executable_->run(inputs, results, store);
+
+  const auto holder = [&](ir::Place place) -> const Tensor& {
+    if (place.kind == ir::Place::Kind::kInput) return inputs[place.where];
+    if (place.kind == ir::Place::Kind::kResult) return results[place.where];
+    return graph_.node(static_cast<int>(place.where)).attributes.get<Tensor>("value");
+  };
+  std::vector<Tensor> outputs;
+  outputs.reserve(graph_.outputs().size());
+  for (const ir::Value value : graph_.outputs()) {
+    outputs.emplace_back(graph_.dtype(value), graph_.shape(value), holder(plan_.places[value]).buffer());
+  }
+  return outputs;
+}
+
+}  // namespace wootz::runtime
