@@ -1,0 +1,70 @@
+"""The private entry points of libwootz."""
+
+import ctypes
+import enum
+import functools
+import sys
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+_SUFFIX = ".dylib" if sys.platform == "darwin" else ".so"
+
+LIBRARY_PATH = _PACKAGE / f"libwootz{_SUFFIX}"
+PLUGIN_PATH = _PACKAGE.parent / "tensorflow-plugins" / f"libwootz_plugin{_SUFFIX}"
+
+
+class PluginState(enum.Enum):
+    NOT_LOADED = 0
+    ON = 1
+    STEPPED_ASIDE = 2
+
+
+@functools.cache
+def _load() -> ctypes.CDLL:
+    library = ctypes.CDLL(str(LIBRARY_PATH))
+    library.wootz_private_report.restype = ctypes.c_void_p
+    library.wootz_private_take_messages.restype = ctypes.c_void_p
+    library.wootz_private_free.argtypes = [ctypes.c_void_p]
+    return library
+
+
+def _take_string(address: int | None) -> str:
+    if address is None:
+        return ""
+    try:
+        return ctypes.string_at(address).decode(errors="replace")
+    finally:
+        _load().wootz_private_free(address)
+
+
+def is_usable() -> bool:
+    try:
+        _load()
+    except OSError:
+        return False
+    return True
+
+
+def plugin_state() -> PluginState:
+    # The stub that TensorFlow loads has met the same failure, and has reported it.
+    if not is_usable():
+        return PluginState.STEPPED_ASIDE
+    return PluginState(_load().wootz_private_plugin_state())
+
+
+def report_json() -> str:
+    return _take_string(_load().wootz_private_report())
+
+
+def leave_to_tensorflow(op: str, reason: str) -> None:
+    """Adds to the report something that the plugin will never see whole."""
+    _load().wootz_private_leave_to_tensorflow(op.encode(), reason.encode())
+
+
+def hold_messages() -> None:
+    """Has the library queue its messages for `take_messages`, and not print them."""
+    _load().wootz_private_hold_messages(1)
+
+
+def take_messages() -> str:
+    return _take_string(_load().wootz_private_take_messages())

@@ -1,0 +1,63 @@
+"""The report of what ran where, as data and as tables."""
+
+import io
+import json
+import shutil
+from typing import Any
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.table import Column, Table
+from rich.text import Text
+
+from wootz import _library
+
+
+class Report(dict[str, Any]):
+    """The contents of the `WOOTZ_REPORT` file, which print as tables."""
+
+    @classmethod
+    def current(cls) -> "Report":
+        if not _library.is_usable():
+            return cls(programs=[], left_to_tensorflow=[])
+        return cls(json.loads(_library.report_json()))
+
+    def __rich__(self) -> RenderableType:
+        parts: list[RenderableType] = [
+            self._programs() if self["programs"] else Text("Nothing has run on Wootz.")
+        ]
+        if self["left_to_tensorflow"]:
+            parts.append(self._left_to_tensorflow())
+        return Group(*parts)
+
+    def __repr__(self) -> str:
+        text = io.StringIO()
+        width = shutil.get_terminal_size((110, 24)).columns
+        Console(file=text, width=width, color_system=None, force_jupyter=False).print(self)
+        return "\n".join(line.rstrip() for line in text.getvalue().splitlines()).rstrip()
+
+    def _programs(self) -> Table:
+        words, counts = ["name", "device"], ["ops", "kernels", "compilations", "calls"]
+        table = _table("Run on Wootz", words, [*counts, "ms a call"])
+        for program in self["programs"]:
+            milliseconds = 1e3 * program["seconds"] / max(program["calls"], 1)
+            cells = [program[key] for key in words + counts]
+            _add_row(table, *cells, f"{milliseconds:.3f}")
+        return table
+
+    def _left_to_tensorflow(self) -> Table:
+        table = _table("Left to TensorFlow", ["op", "reason"], ["count"])
+        for entry in self["left_to_tensorflow"]:
+            _add_row(table, entry["op"], entry["reason"], entry["count"])
+        return table
+
+
+def _table(title: str, words: list[str], numbers: list[str]) -> Table:
+    columns = [Column(name, overflow="fold") for name in words]
+    columns += [Column(name, justify="right", no_wrap=True) for name in numbers]
+    return Table(*columns, title=title, title_justify="left", box=box.SIMPLE_HEAD)
+
+
+def _add_row(table: Table, *cells: object) -> None:
+    # As plain strings, shapes in square brackets would be taken for markup.
+    table.add_row(*(Text(str(cell)) for cell in cells))

@@ -1,0 +1,56 @@
+"""What happens around the import of TensorFlow and Keras. Each step may be asked for many times."""
+
+import functools
+import importlib.metadata
+import shlex
+import sys
+
+from wootz import _library, _messages
+
+
+@functools.cache
+def before_tensorflow() -> None:
+    _messages.route_to_notebook()
+    # Said before the import, because with a recent TensorFlow that plugin makes the import fail.
+    if any(importlib.metadata.distributions(name="tensorflow-metal")):
+        _messages.warn(
+            "tensorflow-metal is still installed, and takes the work away from Wootz. Remove it with: "
+            f"{shlex.quote(sys.executable)} -m pip uninstall tensorflow-metal"
+        )
+
+
+def after_import() -> None:
+    if _start_plugin() and "keras" in sys.modules:
+        _hook_keras()
+    _messages.flush()
+
+
+def after_late_start() -> None:
+    """Reaches the models that have already run without us."""
+    if steps := sys.modules.get("wootz._keras.steps"):
+        steps.forget_stock_functions()
+
+
+@functools.cache
+def _start_plugin() -> bool:
+    """Returns whether the plugin is on. If it is not, the user has been told why."""
+    if not _library.PLUGIN_PATH.exists():
+        _messages.warn(f"{_library.PLUGIN_PATH} is missing, so Wootz is off. Install it again.")
+        return False
+    if _library.plugin_state() is _library.PluginState.NOT_LOADED:
+        # TensorFlow was imported before we were installed, or does not search our folder. The public
+        # way to load a plugin would also forget the user's settings for every device.
+        from tensorflow.python.client import pywrap_tf_session
+
+        pywrap_tf_session.TF_LoadPluggableDeviceLibrary(str(_library.PLUGIN_PATH))
+    return _library.plugin_state() is _library.PluginState.ON
+
+
+@functools.cache
+def _hook_keras() -> None:
+    keras = sys.modules["keras"]
+    # Keras 2 has no `keras.config`, and is served by the plugin alone.
+    if hasattr(keras, "config") and keras.config.backend() == "tensorflow":
+        from wootz import _keras
+
+        _keras.install()

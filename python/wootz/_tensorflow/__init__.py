@@ -1,0 +1,1 @@
+"""The parts of the hooks that know TensorFlow, but not Keras."""
