@@ -9,7 +9,6 @@ CXX_FILES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
 
 # Paths relative to the checkout let the tests' builds of a clone reuse the compiled objects.
 export CCACHE_BASEDIR := $(CURDIR)
-export CMAKE_CXX_COMPILER_LAUNCHER = $(shell command -v ccache)
 ifeq ($(shell uname),Darwin)
 # Homebrew keeps clang-format and clang-tidy off the path.
 export PATH := $(PATH):$(shell brew --prefix 2>/dev/null)/opt/llvm/bin
@@ -34,8 +33,7 @@ $(VENV)/.complete: pyproject.toml
 wheel: setup
 	rm -rf dist
 	$(PIP) wheel . --no-deps --no-build-isolation --wheel-dir dist -C build-dir=$(BUILD) \
-	  -C cmake.define.WOOTZ_BUILD_TESTS=ON -C cmake.define.WOOTZ_BUILD_BENCHMARKS=ON \
-	  -C cmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
+	  -C cmake.define.WOOTZ_BUILD_TESTS=ON -C cmake.define.WOOTZ_BUILD_BENCHMARKS=ON
 
 install: wheel
 	$(PIP) install --quiet --force-reinstall --no-deps dist/wootz-*.whl

@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import support
 
 TRAIN = """
 import importlib.util, json
@@ -47,12 +48,9 @@ class Environment:
                 (self.packages / package.name).symlink_to(package)
 
     def run(self, *arguments, **settings):
-        inherited = {
-            name: value for name, value in os.environ.items() if not name.startswith(("WOOTZ", "PYTHON"))
-        }
         command = [self.folder / "venv/bin/python", *arguments]
         done = subprocess.run(
-            command, cwd=self.folder, env=inherited | settings, capture_output=True, text=True
+            command, cwd=self.folder, env=support.environment(**settings), capture_output=True, text=True
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout.splitlines()
