@@ -24,7 +24,7 @@ def start() -> None:
 
 
 def _switched_off() -> bool:
-    return os.environ.get("WOOTZ") == "off"
+    return os.environ.get("WOOTZ", "").strip().lower() == "off"
 
 
 def _take_step(name: str) -> None:

@@ -52,6 +52,11 @@ def plugin_state() -> PluginState:
     return PluginState(_load().wootz_private_plugin_state())
 
 
+def suggest_threads(count: int) -> None:
+    """Passes on TensorFlow's thread setting, which is 0 where the user has made none."""
+    _load().wootz_private_suggest_threads(count)
+
+
 def report_json() -> str:
     return _take_string(_load().wootz_private_report())
 

@@ -13,7 +13,7 @@ def warn(text: str) -> None:
     """Prints as the library does. `warnings.warn` would fail the user's import under `-W error`."""
     level = os.environ.get("TF_CPP_MIN_LOG_LEVEL", "")
     if not (level.isdecimal() and int(level) >= 2):
-        _write(f"wootz: {text}\n")
+        _write(f"Wootz: {text}\n")
 
 
 def route_to_notebook() -> None:

@@ -5,7 +5,7 @@ import importlib.metadata
 import shlex
 import sys
 
-from wootz import _library, _messages
+from wootz import _messages
 
 
 @functools.cache
@@ -14,7 +14,7 @@ def before_tensorflow() -> None:
     # Said before the import, because with a recent TensorFlow that plugin makes the import fail.
     if any(importlib.metadata.distributions(name="tensorflow-metal")):
         _messages.warn(
-            "tensorflow-metal is still installed, and takes the work away from Wootz. Remove it with: "
+            "tensorflow-metal is still installed, and takes the work away from us. Remove it with: "
             f"{shlex.quote(sys.executable)} -m pip uninstall tensorflow-metal"
         )
 
@@ -33,17 +33,14 @@ def after_late_start() -> None:
 
 @functools.cache
 def _start_plugin() -> bool:
-    """Returns whether the plugin is on. If it is not, the user has been told why."""
-    if not _library.PLUGIN_PATH.exists():
-        _messages.warn(f"{_library.PLUGIN_PATH} is missing, so Wootz is off. Install it again.")
-        return False
-    if _library.plugin_state() is _library.PluginState.NOT_LOADED:
-        # TensorFlow was imported before we were installed, or does not search our folder. The public
-        # way to load a plugin would also forget the user's settings for every device.
-        from tensorflow.python.client import pywrap_tf_session
+    """Returns whether the plugin is on. If it is not, the user has been told why, once."""
+    try:
+        from wootz._tensorflow import plugin
 
-        pywrap_tf_session.TF_LoadPluggableDeviceLibrary(str(_library.PLUGIN_PATH))
-    return _library.plugin_state() is _library.PluginState.ON
+        return plugin.start()
+    except Exception as error:
+        _messages.warn(f"could not start, so TensorFlow runs as it does without Wootz: {error}")
+        return False
 
 
 @functools.cache

@@ -142,7 +142,7 @@ def _check_shapes(x: Any, mask: Any, cells: list[Any], states: list[list[Any]]) 
 
 
 def _has_shape(value: Any, *shape: int | None) -> bool:
-    if not isinstance(value, tf.Tensor | np.ndarray):
+    if not isinstance(value, tf.Tensor | tf.Variable | keras.Variable | np.ndarray):
         return False
     actual = tf.TensorShape(value.shape)
     return bool(actual.rank == len(shape) and actual.is_compatible_with(shape))
