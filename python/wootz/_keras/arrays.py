@@ -15,6 +15,7 @@ from tensorflow.python.data.ops.iterator_ops import OwnedIterator
 from tensorflow.python.eager import context
 from tensorflow.python.framework.ops import EagerTensor
 
+from wootz._keras import shuffling
 from wootz._keras.patching import UnknownKerasError
 
 Array = npt.NDArray[Any]
@@ -25,7 +26,11 @@ def require_known_adapter() -> None:
     rows = np.arange(3)
     adapter = ArrayDataAdapter(rows, rows, batch_size=2, shuffle=True)
     settings = (adapter._num_samples, adapter._batch_size, adapter._shuffle, adapter.num_batches)
-    if settings != (3, 2, True, 2) or adapter._inputs[1] is not rows:
+    if (
+        settings != (3, 2, True, 2)
+        or adapter._inputs[1] is not rows
+        or type(vars(adapter).get("_epoch", 0)) is not int
+    ):
         raise UnknownKerasError("ArrayDataAdapter keeps its data in another way")
 
 
@@ -71,12 +76,7 @@ class ArrayBatches:
 
     def draw_order(self) -> Array | None:
         """Returns the rows in the order of a new epoch, or None if they are not shuffled."""
-        adapter = self._adapter
-        if not adapter._shuffle:
-            return None
-        epoch = getattr(adapter, "_epoch", None)
-        orders = _orders(self._make_dataset, adapter._num_samples, epoch, repr(context.global_seed()))
-        return np.asarray(orders.get_single_element())
+        return shuffling.draw_order(self._adapter, self._make_dataset) if self._adapter._shuffle else None
 
     def batch(self, index: int, order: Array | None) -> Any:
         size = self._adapter._batch_size
@@ -127,19 +127,6 @@ class ArrayIterator(OwnedIterator):  # type: ignore[misc]
             self._order = self._batches.draw_order()
         self._position += 1
         return self._batches.batch(self._position - 1, self._order)
-
-
-@functools.lru_cache(maxsize=2)
-def _orders(make_dataset: MakeDataset, count: int, _epoch: int | None, _seed: str) -> Any:
-    """Returns Keras's own pipeline over the row numbers, all in one batch.
-
-    How Keras shuffles changes from release to release, and only its pipeline is sure to agree with it.
-    Making one is slow, so it is kept under all that it depends on.
-    """
-    adapter = ArrayDataAdapter(np.arange(count), batch_size=count, shuffle=True)
-    if _epoch is not None:
-        adapter._epoch = _epoch
-    return make_dataset(adapter)
 
 
 class _NotDenseError(Exception):

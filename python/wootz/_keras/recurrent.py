@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 from keras.layers import RNN, GRUCell, LSTMCell, SimpleRNNCell, StackedRNNCells
+from tensorflow.python.eager import context
 
 from wootz import _library
 from wootz._keras.patching import Function, Patch, require_known_options, wrap
@@ -56,6 +57,8 @@ def _try_fused_loop(layer: Any, x: Any, initial_state: Any, mask: Any, training:
     try:
         if tf.config.get_visible_devices("GPU"):
             raise _DeclinedError("TensorFlow drives a GPU")
+        if context.context().op_callbacks:
+            raise _DeclinedError("a debugger watches each op")
         if graph is not None and not private_function.is_private(graph):
             raise _DeclinedError("it is traced outside fit, evaluate and predict, or for XLA or an export")
         return _fused_loop(layer, x, initial_state, mask, training)
@@ -142,7 +145,7 @@ def _check_shapes(x: Any, mask: Any, cells: list[Any], states: list[list[Any]]) 
 
 
 def _has_shape(value: Any, *shape: int | None) -> bool:
-    if not isinstance(value, tf.Tensor | tf.Variable | keras.Variable | np.ndarray):
+    if not (tf.is_tensor(value) or isinstance(value, np.ndarray)):
         return False
     actual = tf.TensorShape(value.shape)
     return bool(actual.rank == len(shape) and actual.is_compatible_with(shape))

@@ -1,5 +1,6 @@
 """The functions that run the steps of `fit`, `evaluate` and `predict`."""
 
+import abc
 import contextlib
 import functools
 import gc
@@ -79,7 +80,7 @@ def _wrap(kind: str, stock: Function) -> Function:
     return make_function
 
 
-class _StepFunction:
+class _StepFunction(abc.ABC):
     """Takes the place of the function that Keras made, which still serves all but plain eager calls."""
 
     def __init__(self, model: Any, kind: str, stock: Any) -> None:
@@ -94,6 +95,11 @@ class _StepFunction:
         # Whoever asks for a concrete function may export it, and so gets one without our ops.
         return getattr(object.__getattribute__(self, "_stock"), name)
 
+    @property
+    def _concrete_variable_creation_fn(self) -> Any:
+        """The graph that the TensorBoard callback draws, where Keras's function is a `tf.function`."""
+        return self._step.first_trace
+
     def __call__(self, source: Any) -> Any:
         if (
             tf.executing_eagerly()
@@ -103,8 +109,8 @@ class _StepFunction:
             return self._run(source)
         return self._stock(source)
 
-    def _run(self, source: Any) -> Any:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def _run(self, source: Any) -> Any: ...
 
 
 class _IteratorFunction(_StepFunction):
@@ -160,16 +166,16 @@ def _keras_traces_element_spec() -> bool:
 
     We do as it does: the number of traces costs time, and each restarts the random ops that it holds.
     """
-    shapes = []
+    batch_sizes = []
 
     class Probe(keras.Model):  # type: ignore[misc]
         def test_step(self, data: Any) -> None:
-            shapes.append(data.shape)
-            raise NotImplementedError
+            batch_sizes.append(data.shape[0])
+            raise InterruptedError("the trace has shown all that we need")
 
     probe = Probe(name="probe")
     probe.steps_per_execution, probe.jit_compile = 1, False
     probe.make_test_function()
-    with contextlib.suppress(NotImplementedError):
+    with contextlib.suppress(Exception):
         probe.test_function._stock(iter(tf.data.Dataset.range(3).batch(2)))
-    return not shapes[0].is_fully_defined()
+    return batch_sizes == [None]

@@ -45,6 +45,10 @@ class PrivateFunction:
         self._function._omit_frequent_tracing_warning = True
         self._shortcuts: dict[Hashable, _Shortcut | None] = {}
 
+    @property
+    def first_trace(self) -> Any:
+        return self._function._concrete_variable_creation_fn
+
     def trace_for(self, specs: Any) -> None:
         """Makes a trace that then serves all data that fit `specs`."""
         self._function.get_concrete_function(specs)

@@ -2,6 +2,8 @@
 
 import contextlib
 import io
+import itertools
+import os
 import re
 import threading
 
@@ -143,6 +145,21 @@ def stopping_early():
 def test_callbacks_that_steer_training(twins):
     history, _ = twins.compare(stopping_early)
     assert len(history["loss"]) == 2
+
+
+def logged_for_tensorboard(folder):
+    model = dense_model()
+    folder /= str(os.getpid())
+    board = keras.callbacks.TensorBoard(str(folder), update_freq="batch")
+    model.fit(X, Y, batch_size=8, epochs=2, callbacks=[board], verbose=0)
+    files = map(str, (folder / "train").glob("events*"))
+    events = itertools.chain.from_iterable(map(tf.compat.v1.train.summary_iterator, files))
+    return [(event.step, bool(event.graph_def), [v.tag for v in event.summary.value]) for event in events]
+
+
+def test_tensorboard_logs_what_it_does_on_stock(twins, tmp_path):
+    pytest.importorskip("tensorboard")
+    assert twins.compare(logged_for_tensorboard, tmp_path)
 
 
 def own_train_step(source):
