@@ -1,0 +1,137 @@
+#include "tensorflow/attribute.h"
+
+#include <bit>
+
+#include "base/error.h"
+#include "tensorflow/wire.h"
+
+namespace wootz::tensorflow {
+namespace {
+
+// AttrValue's fields. Its list has the same numbers for the same kinds.
+enum ValueTag : uint32_t { kList = 1, kString, kInteger, kReal, kFlag, kType, kShape, kTensor };
+
+enum ShapeTag : uint32_t { kAxisSize = 1, kAxis, kUnknownRank };
+
+enum TensorTag : uint32_t {
+  kTensorType = 1,
+  kTensorShape = 2,
+  kContent = 4,
+  kFloats = 5,
+  kInt32s = 7,
+  kInt64s = 10,
+  kBools = 11,
+  kUint64s = 17,
+};
+
+std::optional<Shape> read_shape(std::string_view message) {
+  if (wire::last(message, kUnknownRank).number != 0) return std::nullopt;
+  Shape shape;
+  for (const std::string_view axis : wire::strings(message, kAxis)) {
+    shape.push_back(static_cast<int64_t>(wire::last(axis, kAxisSize).number));
+  }
+  return shape;
+}
+
+// A list may be short: its last value repeats, and an empty one means zeros.
+template <typename T, typename Listed>
+void spread(const std::vector<Listed>& listed, const Tensor& tensor) {
+  for (int64_t i = 0; i < tensor.count(); ++i) {
+    tensor.data<T>()[i] = listed.empty() ? T{} : static_cast<T>(listed[std::min(i, std::ssize(listed) - 1)]);
+  }
+}
+
+template <typename Content>
+std::string message_of(uint32_t tag, Content content) {
+  std::string message;
+  wire::append(message, tag, content);
+  return message;
+}
+
+}  // namespace
+
+Attribute Attribute::owning(std::string bytes) {
+  auto owned = std::make_shared<const std::string>(std::move(bytes));
+  Attribute attribute(*owned);
+  attribute.owned_ = std::move(owned);
+  return attribute;
+}
+
+Attribute Attribute::of_integer(int64_t value) { return owning(message_of(kInteger, value)); }
+
+Attribute Attribute::of_flag(bool value) { return owning(message_of(kFlag, value ? 1 : 0)); }
+
+Attribute Attribute::of_string(std::string_view value) { return owning(message_of(kString, value)); }
+
+Attribute Attribute::of_type(DType dtype) {
+  return owning(message_of(kType, static_cast<int64_t>(to_data_type(dtype))));
+}
+
+Attribute Attribute::of_types(const std::vector<DType>& dtypes) {
+  std::string list;
+  for (const DType dtype : dtypes) wire::append(list, kType, static_cast<int64_t>(to_data_type(dtype)));
+  return owning(message_of(kList, std::string_view(list)));
+}
+
+int64_t Attribute::integer() const { return static_cast<int64_t>(wire::last(bytes_, kInteger).number); }
+
+bool Attribute::flag() const { return wire::last(bytes_, kFlag).number != 0; }
+
+float Attribute::real() const {
+  return std::bit_cast<float>(static_cast<uint32_t>(wire::last(bytes_, kReal).number));
+}
+
+std::string_view Attribute::string() const { return wire::last(bytes_, kString).content; }
+
+DataType Attribute::type() const { return static_cast<DataType>(wire::last(bytes_, kType).number); }
+
+Dims Attribute::integers() const {
+  const std::vector<int64_t> values = wire::integers(wire::last(bytes_, kList).content, kInteger);
+  return {values.begin(), values.end()};
+}
+
+std::vector<std::string_view> Attribute::strings() const {
+  return wire::strings(wire::last(bytes_, kList).content, kString);
+}
+
+std::vector<DataType> Attribute::types() const {
+  std::vector<DataType> types;
+  for (const int64_t number : wire::integers(wire::last(bytes_, kList).content, kType)) {
+    types.push_back(static_cast<DataType>(number));
+  }
+  return types;
+}
+
+std::optional<Shape> Attribute::shape() const {
+  const wire::Field list = wire::last(bytes_, kList);
+  const std::vector<std::string_view> shapes = wire::strings(list.delimited ? list.content : bytes_, kShape);
+  return shapes.empty() ? std::nullopt : read_shape(shapes[0]);
+}
+
+Shape Attribute::tensor_shape() const {
+  const std::optional<Shape> shape =
+      read_shape(wire::last(wire::last(bytes_, kTensor).content, kTensorShape).content);
+  if (!shape) fail(ErrorCode::kInvalidArgument, "a constant has no shape");
+  return *shape;
+}
+
+Tensor Attribute::tensor() const {
+  const std::string_view message = wire::last(bytes_, kTensor).content;
+  Tensor tensor(to_dtype(static_cast<DataType>(wire::last(message, kTensorType).number)), tensor_shape());
+  if (const std::string_view content = wire::last(message, kContent).content; !content.empty()) {
+    require(std::ssize(content) == tensor.bytes(), "a constant of shape ", tensor.shape(), " has ",
+            content.size(), " bytes, not ", tensor.bytes());
+    std::ranges::copy(content, tensor.data<char>());
+    return tensor;
+  }
+  switch (tensor.dtype()) {
+    case DType::kFloat32: spread<float>(wire::floats(message, kFloats), tensor); break;
+    case DType::kInt32: spread<int32_t>(wire::integers(message, kInt32s), tensor); break;
+    case DType::kInt64: spread<int64_t>(wire::integers(message, kInt64s), tensor); break;
+    case DType::kBool: spread<bool>(wire::integers(message, kBools), tensor); break;
+    case DType::kUint64: spread<uint64_t>(wire::integers(message, kUint64s), tensor); break;
+  }
+  return tensor;
+}
+
+}  // namespace wootz::tensorflow

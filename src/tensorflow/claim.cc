@@ -1,0 +1,180 @@
+#include "tensorflow/claim.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "base/error.h"
+#include "passes/passes.h"
+#include "tensorflow/importer.h"
+
+namespace wootz::tensorflow {
+namespace {
+
+using Names = std::initializer_list<std::string_view>;
+
+bool is_one_of(const NodeDef& node, Names ops) { return std::ranges::find(ops, node.op) != ops.end(); }
+
+bool mentions_any(const NodeDef& node, Names words) {
+  return std::ranges::any_of(words,
+                             [&](std::string_view word) { return node.op.find(word) != std::string::npos; });
+}
+
+// Why nothing in this graph is claimed, or nothing.
+std::string find_objection(const Topology& topology) {
+  for (int id = 0; id < topology.size(); ++id) {
+    const NodeDef& node = topology.node(id);
+    if (node.device.find("/device:CPU:") == std::string::npos) return "the graph has work on another device";
+    // A cluster waits for all its inputs, so it could make one of these wait for what waits for it.
+    if (mentions_any(node, {"Queue", "Stage", "Unstage", "Barrier", "Mutex", "Accumulator", "Collective"}) ||
+        is_one_of(node, {"Send", "Recv", "_Send", "_Recv", "_HostSend", "_HostRecv"})) {
+      return text("the graph has an op that may block, ", node.op);
+    }
+    if (is_one_of(node, {"Variable", "VariableV2", "TemporaryVariable"})) {
+      return "the graph has reference variables, which change in place";
+    }
+  }
+  return {};
+}
+
+template <typename... Parts>
+void decline_if(bool condition, const Parts&... parts) {
+  if (condition) fail(ErrorCode::kUnsupported, parts...);
+}
+
+class Judge {
+ public:
+  explicit Judge(const Survey& survey)
+      : survey_(survey), topology_(survey.topology), verdicts_(topology_.size()), ragged_(topology_.size()) {}
+
+  std::vector<Verdict> run() && {
+    for (const int id : topology_.order()) {
+      Verdict& verdict = verdicts_[id];
+      verdict.is_static = is_static(id);
+      ragged_[id] = is_ragged(id);
+      try {
+        check_place(id);
+        access_of(topology_.node(id)) == Access::kNone ? try_import(id) : check_access(id);
+        verdict.claimed = true;
+      } catch (const Error& error) {
+        verdict.reason = error.what();
+      }
+    }
+    return std::move(verdicts_);
+  }
+
+ private:
+  bool is_static(int id) const {
+    const NodeDef& node = topology_.node(id);
+    if (survey_.is_exposed(id)) return false;
+    if (is_one_of(node,
+                  {"Const", "Shape", "ShapeN", "Size", "Rank", "VariableShape", "ZerosLike", "OnesLike"})) {
+      return true;
+    }
+    const auto is_known = [&](Port input) { return verdicts_[input.node].is_static; };
+    if (node.op == "Switch") return is_known(topology_.inputs(id).at(0));
+    return (has_rule(node.op) || is_one_of(node, {"Merge", "ListDiff", "Cumsum", "Cumprod"})) &&
+           std::ranges::all_of(topology_.inputs(id), is_known);
+  }
+
+  // Whether data decides the shape of an output, which would then need a new program at nearly every step.
+  bool is_ragged(int id) const {
+    const NodeDef& node = topology_.node(id);
+    const std::vector<Port>& inputs = topology_.inputs(id);
+    if (mentions_any(node, {"Unique", "NonMaxSuppression"}) ||
+        is_one_of(node, {"Where", "DynamicPartition"})) {
+      return true;
+    }
+    if (is_one_of(node, {"UnsortedSegmentSum", "ScatterNd"})) return ragged_[inputs.at(2).node];
+    return std::ranges::any_of(inputs, [&](Port input) { return ragged_[input.node]; });
+  }
+
+  void check_place(int id) const {
+    const NodeDef& node = topology_.node(id);
+    decline_if(!survey_.always_live[id], "it is inside a loop or a branch");
+    decline_if(survey_.is_exposed(id), "the session's caller feeds or fetches it");
+    decline_if(!survey_.needed[id], "the session may not need it");
+    decline_if(node.find("_kernel") != nullptr || node.or_zero("_XlaCompile").flag(),
+               "it asks for another kernel");
+    // Constants are there before anything runs. Only those that wait for something stand in a cluster's way.
+    decline_if(node.op == "Const" && (node.controls.empty() || !survey_.is_small_constant(id)),
+               "it is a constant");
+  }
+
+  void check_access(int id) {
+    const NodeDef& node = topology_.node(id);
+    const int number = survey_.variables.accessed_by(id);
+    decline_if(number < 0, "its variable is not an argument of the graph");
+    const DType dtype = computable_dtype(node.at("dtype").type());
+    if (access_of(node) == Access::kRead) {
+      verdicts_[id].outputs = {dtype};
+      return;
+    }
+    const Variable& variable = survey_.variables[number];
+    decline_if(variable.escapes, "another op may update its variable in place");
+    // Only functions put a variable's writes in order.
+    decline_if(!survey_.is_function && variable.writes > 1, "the session writes its variable more than once");
+    decline_if(access_of(node) != Access::kAssign && !is_number(dtype), "there is no sum of ", dtype);
+    check_regular(id);
+    verdicts_[id].inputs = {dtype};
+  }
+
+  void check_regular(int id) const {
+    for (const Port input : topology_.inputs(id)) {
+      decline_if(ragged_[input.node], "the shape of an input depends on data");
+    }
+  }
+
+  // The promise is kept because this is the very import that the kernel repeats.
+  void try_import(int id) {
+    const NodeDef& node = topology_.node(id);
+    const std::vector<Port>& ports = topology_.inputs(id);
+    Verdict& verdict = verdicts_[id];
+    verdict.inputs = input_dtypes(node);
+    check_regular(id);
+
+    ir::Builder builder(ir::Graph::Kind::kGeneric);
+    ir::Values inputs;
+    std::vector<Port> open_ports;
+    for (size_t i = 0; i < ports.size(); ++i) {
+      if (survey_.is_small_constant(ports[i].node)) {
+        inputs.push_back(import_node(builder, topology_.node(ports[i].node), {})[0]);
+      } else {
+        inputs.push_back(builder.input({verdict.inputs[i]}));
+        open_ports.push_back(ports[i]);
+      }
+    }
+    const ir::Values outputs = import_node(builder, node, inputs);
+    for (const ir::Value output : outputs) verdict.outputs.push_back(builder.dtype(output));
+    verdict.works = outputs != inputs && node.op != "Const";
+
+    const std::vector<bool> decide_shapes = passes::find_static_inputs(std::move(builder).finish(outputs));
+    for (size_t i = 0; i < open_ports.size(); ++i) {
+      decline_if(decide_shapes[i] && !verdicts_[open_ports[i].node].is_static,
+                 "its sizes or axes come from data, which may change at each step");
+    }
+  }
+
+  const Survey& survey_;
+  const Topology& topology_;
+  std::vector<Verdict> verdicts_;
+  std::vector<bool> ragged_;
+};
+
+}  // namespace
+
+bool is_placed(const GraphDef& graph) {
+  return std::ranges::all_of(graph.nodes, [](const NodeDef& node) {
+    return std::ranges::all_of(Names{"/job:", "/replica:", "/task:", "/device:"}, [&](std::string_view part) {
+      return node.device.find(part) != std::string::npos;
+    });
+  });
+}
+
+std::vector<Verdict> judge(const Survey& survey) {
+  if (const std::string objection = find_objection(survey.topology); !objection.empty()) {
+    return std::vector<Verdict>(survey.topology.size(), {.reason = objection});
+  }
+  return Judge(survey).run();
+}
+
+}  // namespace wootz::tensorflow

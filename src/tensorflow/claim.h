@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/op.h"
+#include "tensorflow/survey.h"
+
+// Which nodes the engine takes. A claim is a promise: once the graph is cut, TensorFlow cannot take one back.
+namespace wootz::tensorflow {
+
+struct Verdict {
+  bool claimed = false;
+  std::string reason;  // Why not.
+
+  ir::DTypes inputs;  // But for a variable's handle.
+  ir::DTypes outputs;
+  bool works = false;  // It does more than pass on its inputs, a constant or a variable.
+
+  // Its outputs follow from constants and shapes alone.
+  bool is_static = false;
+};
+
+// Whether every node has a full device name. Graphs that are frozen or converted, and then saved, have none.
+bool is_placed(const GraphDef& graph);
+
+// A verdict for each node.
+std::vector<Verdict> judge(const Survey& survey);
+
+}  // namespace wootz::tensorflow

@@ -1,0 +1,67 @@
+#include "tensorflow/cluster_op.h"
+
+#include "base/text.h"
+#include "tensorflow/importer.h"
+
+namespace wootz::tensorflow {
+namespace {
+
+constexpr const char* kWeightMark = "_wootz_weight";
+
+}  // namespace
+
+ClusterBuilder::ClusterBuilder(std::string name, std::string device)
+    : node_{.name = std::move(name), .op = kClusterOp, .device = std::move(device)} {}
+
+void ClusterBuilder::add(NodeDef node, const std::vector<Wire>& inputs) {
+  node.inputs.clear();
+  for (const Wire& input : inputs) node.inputs.push_back(inside(input));
+  node.controls.clear();
+  node.device.clear();
+  node.other_fields.clear();
+  body_.nodes.push_back(std::move(node));
+}
+
+Endpoint ClusterBuilder::inside(const Wire& wire) {
+  if (wire.is_inside) return wire.endpoint;
+  const auto index = std::ssize(node_.inputs);
+  const auto [entry, is_new] = arguments_.emplace(wire.endpoint, Endpoint{text(name(), "/input_", index)});
+  if (is_new) {
+    body_.nodes.push_back(argument_node(entry->second.node, index, wire.dtype));
+    if (wire.is_weight) body_.nodes.back().attributes.emplace(kWeightMark, Attribute::of_flag(true));
+    node_.inputs.push_back(wire.endpoint);
+    input_dtypes_.push_back(wire.dtype);
+  }
+  return entry->second;
+}
+
+Endpoint ClusterBuilder::outside(const Wire& wire) {
+  if (!wire.is_inside) return wire.endpoint;
+  const auto index = static_cast<int>(output_dtypes_.size());
+  const auto [entry, is_new] = results_.emplace(wire.endpoint, Endpoint{name(), index});
+  if (is_new) {
+    body_.nodes.push_back(result_node(text(name(), "/output_", index), index, wire.dtype, wire.endpoint));
+    output_dtypes_.push_back(wire.dtype);
+  }
+  return entry->second;
+}
+
+NodeDef ClusterBuilder::finish(std::string_view title) && {
+  node_.attributes = {{"Tin", Attribute::of_types(input_dtypes_)},
+                      {"Tout", Attribute::of_types(output_dtypes_)},
+                      {"body", Attribute::of_string(body_.serialize())},
+                      {"title", Attribute::of_string(title)}};
+  return std::move(node_);
+}
+
+ClusterFunction ClusterFunction::of(const NodeDef& cluster) {
+  const GraphDef body = GraphDef::parse(cluster.at("body").string());
+  ClusterFunction function{std::string(cluster.at("title").string()), import_function(body), {}};
+  function.weights.resize(function.graph.inputs().size());
+  for (const NodeDef& node : body.nodes) {
+    if (node.op == "_Arg") function.weights.at(node.at("index").integer()) = node.or_zero(kWeightMark).flag();
+  }
+  return function;
+}
+
+}  // namespace wootz::tensorflow

@@ -1,0 +1,95 @@
+#include "tensorflow/clustering.h"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+namespace wootz::tensorflow {
+namespace {
+
+// A call of the engine costs about as much as this many of TensorFlow's ops on small tensors.
+constexpr int kMinWorkingOps = 4;
+
+// Levels never fall along an edge, and rise along each that leaves the claimed nodes of a device. So the
+// claimed nodes of one level and device can merge without making a cycle.
+class Levels {
+ public:
+  Levels(const Survey& survey, const std::vector<Verdict>& verdicts)
+      : topology_(survey.topology), verdicts_(verdicts), levels_(topology_.size()) {
+    start_early();
+    delay_preparations();
+  }
+
+  int operator[](int node) const { return levels_[node]; }
+
+ private:
+  int rise(int before, int after) const {
+    const bool together =
+        verdicts_[after].claimed && topology_.node(before).device == topology_.node(after).device;
+    return verdicts_[before].claimed && !together ? 1 : 0;
+  }
+
+  void start_early() {
+    for (const int id : topology_.order()) {
+      for (const int before : topology_.predecessors(id)) {
+        levels_[id] = std::max(levels_[id], levels_[before] + rise(before, id));
+      }
+      if (verdicts_[id].claimed) last_ = std::max(last_, levels_[id]);
+    }
+  }
+
+  // Work on variables, shapes and constants alone, such as an optimizer's decay of its moments, could all run
+  // first. It joins its consumers instead, so that its results are fused and not handed over.
+  void delay_preparations() {
+    std::vector<bool> prepares(topology_.size());
+    for (const int id : topology_.order()) {
+      prepares[id] =
+          verdicts_[id].claimed && std::ranges::all_of(topology_.inputs(id), [&](Port input) {
+            const NodeDef& source = topology_.node(input.node);
+            return prepares[input.node] || verdicts_[input.node].is_static || source.inputs.empty();
+          });
+    }
+    for (const int id : std::views::reverse(topology_.order())) {
+      if (!prepares[id]) continue;
+      levels_[id] = last_;
+      for (const int after : topology_.successors(id)) {
+        if (verdicts_[after].claimed || !topology_.successors(after).empty()) {
+          levels_[id] = std::min(levels_[id], levels_[after] - rise(id, after));
+        }
+      }
+    }
+  }
+
+  const Topology& topology_;
+  const std::vector<Verdict>& verdicts_;
+  std::vector<int> levels_;
+  int last_ = 0;
+};
+
+bool pays(const Topology& topology, const std::vector<Verdict>& verdicts, const Cluster& cluster) {
+  return std::ranges::count_if(cluster, [&](int id) { return verdicts[id].works; }) >= kMinWorkingOps ||
+         std::ranges::any_of(cluster,
+                             [&](int id) { return topology.node(id).op.starts_with("WootzRecurrent"); });
+}
+
+}  // namespace
+
+std::vector<Cluster> form_clusters(const Survey& survey, std::vector<Verdict>& verdicts) {
+  const Topology& topology = survey.topology;
+  const Levels levels(survey, verdicts);
+  std::map<std::pair<int, std::string_view>, Cluster> groups;
+  for (const int id : topology.order()) {
+    if (verdicts[id].claimed) groups[{levels[id], topology.node(id).device}].push_back(id);
+  }
+  std::vector<Cluster> clusters;
+  for (auto& [key, group] : groups) {
+    if (pays(topology, verdicts, group)) {
+      clusters.push_back(std::move(group));
+      continue;
+    }
+    for (const int id : group) verdicts[id] = {.reason = "too few ops around it could be compiled with it"};
+  }
+  return clusters;
+}
+
+}  // namespace wootz::tensorflow

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string_view>
+
+#include "ir/builder.h"
+#include "tensorflow/graph_def.h"
+
+// TensorFlow's ops, spelled in the engine's. Nothing here needs TensorFlow itself.
+namespace wootz::tensorflow {
+
+bool has_rule(std::string_view op);
+
+// The element types of a node's inputs. Throws if it has no rule, or if the engine lacks one of the types.
+ir::DTypes input_dtypes(const NodeDef& node);
+
+// Adds a node to a generic graph, and gives its outputs. Throws, with the reason, if the rule does not cover
+// the node's types, attributes or constant inputs.
+ir::Values import_node(ir::Builder& builder, const NodeDef& node, const ir::Values& inputs);
+
+// The generic graph of a pure function, whose inputs and outputs are its _Arg and _Retval nodes.
+ir::Graph import_function(const GraphDef& function);
+
+// The function that runs just this node, on all its inputs, and gives all its outputs.
+ir::Graph import_alone(const NodeDef& node);
+
+// An attribute on AddV2 and Sub, which TensorFlow ignores: the operands do not broadcast.
+inline constexpr const char* kSameShapeMark = "_wootz_same_shape";
+
+}  // namespace wootz::tensorflow

@@ -1,0 +1,60 @@
+#include "tensorflow/optimizer.h"
+
+#include <algorithm>
+#include <iostream>
+
+#include "base/settings.h"
+#include "tensorflow/cluster_op.h"
+#include "tensorflow/cut.h"
+
+namespace wootz::tensorflow {
+namespace {
+
+// These are not work, so the report leaves them out.
+bool is_plumbing(const NodeDef& node) {
+  for (const std::string_view op :
+       {"_Arg", "_Retval", "Const", "Identity", "NoOp", "Placeholder", "VarHandleOp"}) {
+    if (node.op == op) return true;
+  }
+  return false;
+}
+
+void show(const char* stage, const GraphDef& graph, const std::vector<Verdict>& verdicts) {
+  if (!settings::debugging("graphdef")) return;
+  std::cerr << "--- " << stage << '\n';
+  for (size_t id = 0; id < graph.nodes.size(); ++id) {
+    const NodeDef& node = graph.nodes[id];
+    std::cerr << node.name << " = " << node.op;
+    for (const Endpoint& input : node.inputs) std::cerr << ' ' << input.node << ':' << input.index;
+    for (const std::string& control : node.controls) std::cerr << " ^" << control;
+    if (id < verdicts.size() && !verdicts[id].claimed) std::cerr << "  // " << verdicts[id].reason;
+    std::cerr << '\n';
+  }
+}
+
+}  // namespace
+
+Optimized optimize(std::string_view graph_def, const Demands& demands) {
+  const GraphDef graph = GraphDef::parse(graph_def);
+  // Grappler runs twice, so we see our own output.
+  if (!is_placed(graph) || std::ranges::count(graph.nodes, kClusterOp, &NodeDef::op) > 0) return {};
+
+  const Survey survey(graph, demands);
+  std::vector<Verdict> verdicts = judge(survey);
+  const std::vector<Cluster> clusters = form_clusters(survey, verdicts);
+  show("given", graph, verdicts);
+
+  Optimized optimized;
+  for (size_t id = 0; id < verdicts.size(); ++id) {
+    const NodeDef& node = graph.nodes[id];
+    if (!verdicts[id].claimed && !is_plumbing(node)) ++optimized.left[{node.op, verdicts[id].reason}];
+  }
+  if (!clusters.empty()) {
+    const GraphDef result{cut(survey, verdicts, clusters), graph.other_fields};
+    show("cut", result, {});
+    optimized.graph = result.serialize();
+  }
+  return optimized;
+}
+
+}  // namespace wootz::tensorflow

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+#include <limits>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "base/error.h"
+#include "tensorflow/graph_def.h"
+#include "tensorflow/rules/term.h"
+
+namespace wootz::tensorflow::rules {
+
+// The node that a rule spells.
+struct Site {
+  Term operator[](size_t input) const { return inputs[input]; }
+
+  bool flag(std::string_view attribute) const { return node.or_zero(attribute).flag(); }
+  int64_t integer(std::string_view attribute) const { return node.or_zero(attribute).integer(); }
+
+  DType dtype(std::string_view attribute, DType otherwise) const {
+    return node.find(attribute) == nullptr ? otherwise : to_dtype(node.at(attribute).type());
+  }
+
+  ir::Builder& builder;
+  const NodeDef& node;
+  Terms inputs;
+};
+
+// How to spell one of TensorFlow's ops.
+//
+// The signature has a word for each input: "float", "int32", "bool" or "uint64", or the attribute that holds
+// its type. "N*T" is as many inputs as the attribute N says, "T..." is one for each type in the list T, and
+// "Tidx?" is int32 if the attribute is absent.
+struct Rule {
+  // `Spelling` is a lambda without captures. It takes the Site, or the one or two inputs.
+  template <typename Spelling>
+  Rule(std::string_view op_type, std::string_view input_types, Spelling /*spelling*/)
+      : op(op_type), signature(input_types), spell([](const Site& site) -> Terms {
+          if constexpr (std::is_invocable_v<Spelling, Term>) {
+            return Spelling{}(site[0]);
+          } else if constexpr (std::is_invocable_v<Spelling, Term, Term>) {
+            return Spelling{}(site[0], site[1]);
+          } else {
+            return Spelling{}(site);
+          }
+        }) {}
+
+  std::string_view op;
+  std::string_view signature;
+  Terms (*spell)(const Site&);
+};
+
+using Rules = std::vector<Rule>;
+
+// A spelling that is a plain function.
+template <auto kFunction>
+inline constexpr auto by = [](const Site& site) { return kFunction(site); };
+
+// A spelling that is one of the engine's ops, on the same inputs in the same order.
+template <const ir::Op& kOp>
+inline constexpr auto same_as = [](const Site& site) { return call_all(kOp, site.inputs); };
+
+inline constexpr int64_t kAnyRank = std::numeric_limits<int64_t>::max();
+
+// Leaves the node to TensorFlow, for the reason `parts`, unless `condition` holds.
+template <typename... Parts>
+void decline_unless(bool condition, const Parts&... parts) {
+  if (!condition) fail(ErrorCode::kUnsupported, parts...);
+}
+
+// What Grappler's fused ops call `name`, such as "Relu" or "GeluExact". `site` holds its settings.
+Term apply_named(std::string_view name, Term x, const Site& site);
+
+Rules activation_rules();
+Rules arithmetic_rules();
+Rules array_rules();
+Rules network_rules();
+Rules random_rules();
+Rules recurrent_rules();
+Rules reduction_rules();
+Rules shape_rules();
+
+inline constexpr std::array kFamilies = {activation_rules, arithmetic_rules, array_rules,     network_rules,
+                                         random_rules,     recurrent_rules,  reduction_rules, shape_rules};
+
+}  // namespace wootz::tensorflow::rules

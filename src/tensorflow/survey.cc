@@ -1,0 +1,60 @@
+#include "tensorflow/survey.h"
+
+#include <ranges>
+
+#include "tensorflow/liveness.h"
+
+namespace wootz::tensorflow {
+namespace {
+
+std::vector<bool> mark(const Topology& topology, const std::vector<std::string>& names) {
+  std::vector<bool> marked(topology.size());
+  for (const std::string_view name : names) {
+    if (const int id = topology.id_of(name.substr(0, name.rfind(':'))); id >= 0) marked[id] = true;
+  }
+  return marked;
+}
+
+// Grappler does not say what is fed: any preserved node may be. One that is also fetched is taken to be fed
+// only if it could not run otherwise, for want of a placeholder's value.
+std::vector<bool> find_needed(const Topology& topology, const std::vector<bool>& preserved,
+                              const std::vector<bool>& fetched) {
+  std::vector<bool> starved(topology.size());
+  for (const int id : topology.order()) {
+    const std::string& op = topology.node(id).op;
+    starved[id] = (op == "Placeholder" || op == "PlaceholderV2") && !preserved[id];
+    for (const int before : topology.predecessors(id)) {
+      if (starved[before] && !preserved[before]) starved[id] = true;
+    }
+  }
+  std::vector<bool> needed = fetched;
+  for (const int id : std::views::reverse(topology.order())) {
+    if (!needed[id] || starved[id] || (preserved[id] && !fetched[id])) continue;
+    for (const int before : topology.predecessors(id)) needed[before] = true;
+  }
+  return needed;
+}
+
+}  // namespace
+
+Survey::Survey(const GraphDef& graph, const Demands& demands)
+    : topology(graph),
+      variables(topology),
+      is_function(std::ranges::any_of(
+          graph.nodes, [](const NodeDef& node) { return node.op == "_Arg" || node.op == "_Retval"; })),
+      preserved(mark(topology, demands.preserved)) {
+  Liveness liveness = find_liveness(topology);
+  always_live = std::move(liveness.always);
+  topology.imply(liveness.loop_orderings);
+  needed = is_function ? std::vector<bool>(topology.size(), true)
+                       : find_needed(topology, preserved, mark(topology, demands.fetched));
+}
+
+bool Survey::is_small_constant(int node) const {
+  constexpr int64_t kMaxCopiedCount = 1024;
+  const NodeDef& constant = topology.node(node);
+  return constant.op == "Const" && !is_exposed(node) && find_dtype(constant.at("dtype").type()) &&
+         constant.at("value").tensor_shape().count() <= kMaxCopiedCount;
+}
+
+}  // namespace wootz::tensorflow

@@ -1,0 +1,65 @@
+#include "tensorflow/variables.h"
+
+#include <map>
+#include <string>
+
+#include "base/text.h"
+
+namespace wootz::tensorflow {
+namespace {
+
+bool only_looks(const NodeDef& node) {
+  return node.op == "ResourceGather" || node.op == "ResourceGatherNd" || node.op == "VariableShape" ||
+         node.op == "VarIsInitializedOp";
+}
+
+// What is equal for two handles of one variable, as far as the graph tells.
+std::string identity_of(const NodeDef& handle) {
+  const std::string_view shared_name = handle.or_zero("shared_name").string();
+  if (shared_name.empty()) return handle.name;
+  return text(handle.device, ' ', handle.or_zero("container").string(), ' ', shared_name);
+}
+
+bool may_be_scalar(const NodeDef& handle) {
+  const std::optional<Shape> shape = handle.or_zero(handle.op == "_Arg" ? "_handle_shapes" : "shape").shape();
+  return !shape || shape->empty();
+}
+
+}  // namespace
+
+Access access_of(const NodeDef& node) {
+  if (node.op == "ReadVariableOp") return Access::kRead;
+  if (node.op == "AssignVariableOp") return Access::kAssign;
+  if (node.op == "AssignAddVariableOp") return Access::kAdd;
+  if (node.op == "AssignSubVariableOp") return Access::kSubtract;
+  return Access::kNone;
+}
+
+Variables::Variables(const Topology& topology) : accessed_(topology.size(), -1) {
+  std::map<std::string, int> numbers;
+  std::vector<int> handles(topology.size(), -1);
+  for (int id = 0; id < topology.size(); ++id) {
+    const NodeDef& node = topology.node(id);
+    if (node.op != "VarHandleOp" && (node.op != "_Arg" || node.or_zero("T").type() != DataType::kResource)) {
+      continue;
+    }
+    const auto [entry, is_new] = numbers.emplace(identity_of(node), static_cast<int>(variables_.size()));
+    if (is_new) variables_.push_back({.may_be_scalar = may_be_scalar(node)});
+    handles[id] = entry->second;
+  }
+  for (int id = 0; id < topology.size(); ++id) {
+    const Access access = access_of(topology.node(id));
+    for (const Port input : topology.inputs(id)) {
+      const int number = handles[input.node];
+      if (number < 0 || only_looks(topology.node(id))) continue;
+      if (access == Access::kNone) {
+        variables_[number].escapes = true;
+      } else {
+        accessed_[id] = number;
+        variables_[number].writes += access == Access::kRead ? 0 : 1;
+      }
+    }
+  }
+}
+
+}  // namespace wootz::tensorflow

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <vector>
+
+#include "tensorflow/topology.h"
+
+namespace wootz::tensorflow {
+
+// What a node does to the whole of a resource variable, whose handle is its first input.
+enum class Access { kNone, kRead, kAssign, kAdd, kSubtract };
+
+Access access_of(const NodeDef& node);
+
+constexpr bool is_update(Access access) { return access == Access::kAdd || access == Access::kSubtract; }
+constexpr bool is_write(Access access) { return access == Access::kAssign || is_update(access); }
+
+struct Variable {
+  int writes = 0;
+  bool may_be_scalar = true;
+
+  // Its handle goes to an op that may update it in place, such as a scatter, a loop or a function.
+  bool escapes = false;
+};
+
+// The resource variables whose handles are arguments of a graph, or are made in it.
+class Variables {
+ public:
+  explicit Variables(const Topology& topology);
+
+  // The number of the variable that a node accesses, or -1.
+  int accessed_by(int node) const { return accessed_[node]; }
+
+  const Variable& operator[](int number) const { return variables_[number]; }
+
+ private:
+  std::vector<Variable> variables_;
+  std::vector<int> accessed_;
+};
+
+}  // namespace wootz::tensorflow
