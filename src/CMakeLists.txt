@@ -12,4 +12,34 @@ wootz_layer(passes wootz_ir)
 wootz_layer(cpu wootz_ir)
 wootz_layer(runtime wootz_passes wootz_cpu)
 
+# The vector routines, compiled once for each instruction set. `target` is Highway's name for it, or empty for
+# the compiler's own.
+function(wootz_instruction_set namespace name target)
+  file(GLOB sources CONFIGURE_DEPENDS cpu/simd/*.cc)
+  add_library(wootz_${namespace} OBJECT ${sources})
+  target_link_libraries(wootz_${namespace} PRIVATE wootz_ir wootz::highway)
+  target_compile_definitions(wootz_${namespace} PRIVATE
+    WOOTZ_ISA=${namespace} WOOTZ_ISA_NAME="${name}" HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES
+    $<$<BOOL:${target}>:HWY_BASELINE_TARGETS=${target}>)
+  # GCC would turn short copying loops into calls of memcpy.
+  target_compile_options(wootz_${namespace} PRIVATE
+    -O3 -fno-trapping-math $<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
+  target_sources(wootz_cpu PRIVATE $<TARGET_OBJECTS:wootz_${namespace}>)
+endfunction()
+
+if("${CMAKE_OSX_ARCHITECTURES}" STREQUAL "")
+  set(architecture ${CMAKE_SYSTEM_PROCESSOR})
+else()
+  set(architecture ${CMAKE_OSX_ARCHITECTURES})
+endif()
+if(architecture MATCHES "^(x86_64|AMD64|amd64)$")
+  wootz_instruction_set(avx2 AVX2 HWY_AVX2)
+  wootz_instruction_set(avx512 AVX-512 HWY_AVX3)
+  wootz_instruction_set(sse4 SSE4 HWY_SSE4)
+elseif(architecture MATCHES "^(aarch64|arm64)$")
+  wootz_instruction_set(neon NEON "")
+else()
+  message(FATAL_ERROR "Wootz builds for one of x86-64 and AArch64, not for ${architecture}")
+endif()
+
 add_subdirectory(tensorflow)

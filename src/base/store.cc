@@ -2,19 +2,20 @@
 
 namespace wootz {
 
-Buffer Store::find(const std::string& key, std::span<const Tensor* const> sources, int64_t bytes,
+Buffer Store::find(const std::string& key, std::span<const Tensor> inputs, const Dims& sources, int64_t bytes,
                    FunctionRef<void(std::byte*)> derive) {
   const std::lock_guard lock(mutex_);
   Entry& entry = entries_[key];
-  if (!std::ranges::equal(entry.addresses, sources, {}, {}, &Tensor::data<std::byte>)) {
+  const auto address = [&](int64_t source) { return inputs[source].data(); };
+  if (!std::ranges::equal(entry.addresses, sources, {}, {}, address)) {
     entry.addresses.clear();
-    for (const Tensor* source : sources) entry.addresses.push_back(source->data());
+    for (const int64_t source : sources) entry.addresses.push_back(address(source));
     entry.held.clear();
     entry.content = nullptr;
   } else if (!entry.content) {
     Buffer content = allocate_buffer(bytes);
     derive(content.get());
-    for (const Tensor* source : sources) entry.held.push_back(source->buffer());
+    for (const int64_t source : sources) entry.held.push_back(inputs[source].buffer());
     entry.content = std::move(content);
   }
   return entry.content;

@@ -16,10 +16,10 @@ namespace wootz {
 // buffer that is shared. So the same address means the same content.
 class Store {
  public:
-  // The content derived from `sources` under `key`; `derive` fills `bytes` with it if need be.
-  // Gives null while the sources change from call to call, as in training: keeping them would only cost
-  // memory.
-  Buffer find(const std::string& key, std::span<const Tensor* const> sources, int64_t bytes,
+  // The content derived from the `sources` among `inputs`, under `key`; `derive` fills `bytes` with it if
+  // need be. Gives null while the sources change from call to call, as in training: keeping them would only
+  // cost memory.
+  Buffer find(const std::string& key, std::span<const Tensor> inputs, const Dims& sources, int64_t bytes,
               FunctionRef<void(std::byte*)> derive);
 
  private:

@@ -1,0 +1,39 @@
+#include "cpu/kernel.h"
+
+#include "base/error.h"
+#include "cpu/kernels/kernels.h"
+#include "ir/ops/elementwise.h"
+#include "ir/ops/indexing.h"
+#include "ir/ops/matmul.h"
+#include "ir/ops/random.h"
+#include "ir/ops/reduction.h"
+#include "ir/ops/softmax.h"
+
+namespace wootz::cpu {
+
+std::unique_ptr<Kernel> make_kernel(const Site& site) {
+  using Maker = std::unique_ptr<Kernel> (*)(const Site&);
+  static constexpr std::pair<const ir::Op*, Maker> kMakers[] = {
+      {&ir::kFused, make_fused},
+      {&ir::kWindow, make_window},
+      {&ir::kEmbed, make_embed},
+      {&ir::kJoin, make_join},
+      {&ir::kReduceMiddle, make_reduce},
+      {&ir::kLocateExtreme, make_locate},
+      {&ir::kGemm, make_gemm},
+      {&ir::kTake, make_take},
+      {&ir::kScatterAdd, make_scatter_add},
+      {&ir::kSoftmax, make_softmax},
+      {&ir::kCrossEntropy, make_cross_entropy},
+      {&ir::kRandomKey, make_random_key},
+      {&ir::kPhiloxUniform, make_uniform},
+      {&ir::kRecurrent, make_recurrent},
+      {&ir::kRecurrentGradient, make_recurrent_gradient},
+  };
+  for (const auto& [op, make] : kMakers) {
+    if (op == site.node.op) return make(site);
+  }
+  fail(ErrorCode::kInternal, "there is no CPU kernel for ", site.node.label());
+}
+
+}  // namespace wootz::cpu

@@ -1,0 +1,185 @@
+// The result is cut into a grid of tasks. Each packs its own blocks of the operands, so tasks never meet.
+
+#include <array>
+#include <numeric>
+#include <tuple>
+
+#include "cpu/kernels/kernels.h"
+#include "ir/ops/matmul.h"
+
+namespace wootz::cpu {
+namespace {
+
+// A block of a, 120 KB, stays in L2 while each panel of b passes it.
+constexpr int64_t kRowBlock = 120;
+constexpr int64_t kDepthBlock = 256;
+constexpr int64_t kTileRows = 24;  // A multiple of every tile's height.
+
+// A strided matrix.
+struct Operand {
+  int64_t item_stride, row_stride, column_stride;
+
+  Operand(const Shape& shape, bool transposed)
+      : item_stride(shape[0] == 1 ? 0 : shape[1] * shape[2]),
+        row_stride(transposed ? 1 : shape[2]),
+        column_stride(transposed ? shape[2] : 1) {}
+
+  int64_t at(int64_t row, int64_t column) const { return row * row_stride + column * column_stride; }
+};
+
+class Gemm final : public Kernel {
+ public:
+  explicit Gemm(const Site& site)
+      : routines_(site.routines),
+        sizes_(ir::GemmSizes::of(site.shape(0), site.shape(1), site.node.attributes)),
+        a_(site.shape(0), site.node.attributes.get<bool>("transpose_a")),
+        b_(site.shape(1), site.node.attributes.get<bool>("transpose_b")),
+        count_(site.result_shape().count()) {
+    if (count_ == 0 || sizes_.k == 0) return;
+    cut_into_tasks(site.threads);
+    choose_blocks();
+    Layout own;
+    packed_a_ = own.add_floats(packs_a_ ? row_block_ * a_block_stride_ : 0);
+    packed_b_ = own.add_floats(depth_block_ * round_up(column_block_, routines_.lanes));
+    thread_bytes_ = own.bytes();
+    scratch_.add_bytes(thread_bytes_ * site.threads);
+    partials_ = scratch_.add_floats((depths_.parts() - 1) * count_);
+    summing_ =
+        Split::for_threads(count_, 0.5 * static_cast<double>(depths_.parts()), site.threads, kAlignment);
+  }
+
+  void run(const Invocation& call) const override {
+    if (sizes_.k == 0) std::fill_n(call.result<float>(), count_, 0.0F);
+    tasks_.run(call.team, [&](int64_t first, int64_t count, int thread) {
+      for (int64_t task = first; task < first + count; ++task) run_task(call, task, thread * thread_bytes_);
+    });
+    if (depths_.parts() <= 1) return;
+    summing_.run(call.team, [&](int64_t first, int64_t count, int) {
+      // A stride of zero adds every partial result to the same row.
+      routines_.move_rows({call.scratch_at(partials_) + first, count_}, {}, {call.result<float>() + first, 0},
+                          depths_.parts() - 1, count, true);
+    });
+  }
+
+ private:
+  // Halves the longest side until there are enough tasks, which keeps the operands that a task packs few.
+  // Cutting the depth costs a partial result, so it has to be much the longest.
+  void cut_into_tasks(int threads) {
+    const auto [batch, m, n, k] = sizes_;
+    constexpr double kLargestTask = 2e8;  // Cycles. Some more tasks than threads even out a slow thread.
+    const double cycles =
+        static_cast<double>(count_) * static_cast<double>(k) / static_cast<double>(2 * routines_.lanes) +
+        0.3 * static_cast<double>(batch * (m * k + k * n + m * n));
+    const int64_t busy =
+        std::min<int64_t>(threads, Split::for_threads(1 << 20, cycles / (1 << 20), threads).parts());
+    int64_t pieces = busy * std::clamp<int64_t>(static_cast<int64_t>(cycles / kLargestTask) / busy, 1, 8);
+    pieces = batch >= 4 * pieces ? 1 : pieces / std::gcd(pieces, batch);
+    std::array<int64_t, 3> parts = {1, 1, 1};
+    for (int64_t factor = 2; pieces > 1;) {
+      if (pieces % factor != 0) {
+        ++factor;
+        continue;
+      }
+      const std::array lengths = {m / parts[0], n / parts[1], k / parts[2] / 8};
+      parts[std::ranges::max_element(lengths) - lengths.begin()] *= factor;
+      pieces /= factor;
+    }
+    rows_ = Split(m, parts[0], 4);
+    columns_ = Split(n, parts[1], routines_.lanes);
+    depths_ = Split(k, parts[2]);
+    const int64_t tasks = batch * rows_.parts() * columns_.parts() * depths_.parts();
+    tasks_ = Split(tasks, busy == 1 ? 1 : 8 * busy);
+  }
+
+  void choose_blocks() {
+    const int64_t rows = rows_.largest();
+    const int64_t columns = columns_.largest();
+    const auto even_block = [](int64_t length, int64_t limit, int64_t unit) {
+      return round_up(divide_up(length, divide_up(length, limit)), unit);
+    };
+    // With one tile of rows, each element of b is used once: stream it from where it is, a few rows at a
+    // time.
+    streams_b_ = rows <= 4 && b_.column_stride == 1;
+    depth_block_ = even_block(depths_.largest(), streams_b_ ? 16 : kDepthBlock, 1);
+    row_block_ = even_block(rows, kRowBlock, kTileRows);
+    // With one block of rows, a block of b is used at once, from L2. With more, a wider one, from L3, means
+    // fewer passes over a.
+    const int64_t block_floats = rows <= kRowBlock ? 32 << 10 : 256 << 10;
+    column_block_ =
+        even_block(columns, std::max(block_floats / depth_block_, routines_.panel), routines_.panel);
+    // Packing a pays if it is read for many panels, and is not close-packed as it stands.
+    const bool is_compact =
+        a_.column_stride == 1 ? a_.row_stride <= kDepthBlock || rows <= 32 : a_.column_stride <= 16;
+    packs_a_ = !is_compact && columns > 2 * routines_.panel;
+    a_block_stride_ = round_up(depth_block_, 16) | 16;  // An odd number of cache lines spreads over all sets.
+  }
+
+  void run_task(const Invocation& call, int64_t task, int64_t own) const {
+    const auto next = [&](const Split& split) {
+      const int64_t part = task % split.parts();
+      task /= split.parts();
+      return std::tuple{part, split.first(part), split.first(part + 1)};
+    };
+    const auto [column_part, first_column, last_column] = next(columns_);
+    const auto [row_part, first_row, last_row] = next(rows_);
+    const auto [depth_part, first_depth, last_depth] = next(depths_);
+    const float* a = call.operand<float>(0) + task * a_.item_stride;
+    const float* b = call.operand<float>(1) + task * b_.item_stride;
+    float* c =
+        (depth_part == 0 ? call.result<float>() : call.scratch_at(partials_) + (depth_part - 1) * count_) +
+        task * sizes_.m * sizes_.n;
+
+    Product product{.c_row_stride = sizes_.n};
+    for (int64_t column = first_column; column < last_column; column += product.n) {
+      product.n = std::min(column_block_, last_column - column);
+      // Only whole vectors can be read in place.
+      const bool in_place = streams_b_ && product.n >= routines_.lanes;
+      if (in_place) product.n -= product.n % routines_.lanes;
+      for (int64_t depth = first_depth; depth < last_depth; depth += depth_block_) {
+        product.k = std::min(depth_block_, last_depth - depth);
+        product.accumulate = depth > first_depth;
+        place_b(product, b + b_.at(depth, column), in_place ? nullptr : call.scratch_at(own + packed_b_));
+        for (int64_t row = first_row; row < last_row; row += row_block_) {
+          product.m = std::min(row_block_, last_row - row);
+          product.c = c + row * sizes_.n + column;
+          place_a(product, a + a_.at(row, depth), call.scratch_at(own + packed_a_));
+          routines_.multiply(product);
+        }
+      }
+    }
+  }
+
+  void place_a(Product& product, const float* block, float* packed) const {
+    product.a = packs_a_ ? packed : block;
+    product.a_row_stride = packs_a_ ? a_block_stride_ : a_.row_stride;
+    product.a_depth_stride = packs_a_ ? 1 : a_.column_stride;
+    if (!packs_a_) return;
+    if (a_.column_stride == 1) {
+      routines_.move_rows({block, a_.row_stride}, {}, {packed, a_block_stride_}, product.m, product.k, false);
+    } else {
+      routines_.transpose({block, a_.column_stride}, {packed, a_block_stride_}, product.k, product.m);
+    }
+  }
+
+  void place_b(Product& product, const float* block, float* packed) const {
+    product.b = packed != nullptr ? packed : block;
+    product.b_row_stride = packed != nullptr ? Product::kPacked : b_.row_stride;
+    if (packed != nullptr)
+      routines_.pack({block, b_.row_stride, b_.column_stride, product.k, product.n, packed, product.k});
+  }
+
+  const Routines& routines_;
+  ir::GemmSizes sizes_;
+  Operand a_, b_;
+  int64_t count_;
+  Split rows_, columns_, depths_, tasks_, summing_;
+  int64_t row_block_ = 0, column_block_ = 0, depth_block_ = 0, a_block_stride_ = 0;
+  bool packs_a_ = false, streams_b_ = false;
+  int64_t packed_a_ = 0, packed_b_ = 0, thread_bytes_ = 0, partials_ = 0;  // In the scratch.
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_gemm(const Site& site) { return std::make_unique<Gemm>(site); }
+
+}  // namespace wootz::cpu

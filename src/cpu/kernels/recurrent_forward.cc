@@ -1,0 +1,198 @@
+#include "base/text.h"
+#include "cpu/kernels/kernels.h"
+#include "cpu/kernels/recurrent_plan.h"
+
+namespace wootz::cpu {
+namespace {
+
+using namespace ir::recurrent;
+
+class RecurrentForward final : public Kernel {
+ public:
+  explicit RecurrentForward(const Site& site) : plan_(site) {
+    const RecurrentPlan& p = plan_;
+    Layout packed;
+    packed_x_ = packed.add_floats(p.groups * p.x_side.depth * p.group_padded);
+    packed_h_ = packed.add_floats(p.groups * p.h_side.depth * p.group_padded);
+    preparation_ = {{kKernel, kRecurrentKernel, kInputBias, kRecurrentBias},
+                    text("recurrent in ", p.groups, " groups"),
+                    packed.bytes()};
+
+    const int64_t plane = p.block_rows * p.padded;
+    Layout own;
+    staged_x_ = own.add_floats(p.x_side.copies * p.chunk_rows * p.x_side.stride);
+    staged_h_ = own.add_floats(p.block_rows * p.h_side.stride);
+    from_x_ = own.add_floats(p.chunk_rows * p.z_stride);
+    from_h_ = own.add_floats(p.block_rows * p.z_stride);
+    h_ = own.add_floats(2 * plane);
+    c_ = own.add_floats(2 * plane);
+    spare_ = own.add_floats(CellState::kSparePlanes * plane);
+    factors_ = own.add_floats(p.factor_planes * plane);
+    first_live_ = own.add_bytes(p.block_rows * size_of(DType::kInt64));
+    part_bytes_ = own.bytes();
+    scratch_.add_bytes(part_bytes_ * p.parts.parts());
+  }
+
+  void prepare(const Invocation& call, std::byte* target) const override {
+    pack(call, plan_.x_side, reinterpret_cast<float*>(target + packed_x_));
+    pack(call, plan_.h_side, reinterpret_cast<float*>(target + packed_h_));
+  }
+
+  void run(const Invocation& call) const override {
+    plan_.for_each_block(call.team, [&](const Block& block, int64_t part) {
+      Pass{*this, plan_, call, block, call.scratch + part * part_bytes_}.run();
+    });
+  }
+
+ private:
+  void pack(const Invocation& call, const Side& side, float* target) const {
+    const RecurrentPlan& p = plan_;
+    const Split columns =
+        Split::for_threads(p.group_width, 0.5 * static_cast<double>(side.depth), p.threads, p.routines.panel);
+    for (int64_t group = 0; group < p.groups; ++group) {
+      columns.run(call.team, [&](int64_t first, int64_t count, int) {
+        const int64_t column = group * p.group_width + first;
+        float* panels = target + (group * p.group_padded + first) * side.depth;
+        p.routines.pack({call.operand<float>(side.weights) + column, p.gates * p.units, 1, side.width, count,
+                         panels, side.depth});
+        if (side.biased)
+          p.routines.pack(
+              {call.operand<float>(side.bias) + column, 0, 1, 1, count, panels, side.depth, side.width});
+      });
+    }
+  }
+
+  // One block on its way through the steps.
+  struct Pass {
+    const RecurrentForward& kernel;
+    const RecurrentPlan& p;
+    const Invocation& call;
+    const Block& block;
+    std::byte* own;
+
+    void run() const {
+      const bool has_carry = p.cell == ir::Cell::kLstm;
+      load_state(kH0, h_before(0));
+      if (has_carry) load_state(kC0, c_before(0));
+      p.find_first_live(call, block, first_live());
+      for (int64_t first = 0; first < p.steps; first += p.chunk_turns) {
+        const int64_t turns = std::min(p.chunk_turns, p.steps - first);
+        project_x(first, turns);
+        for (int64_t i = 0; i < turns; ++i)
+          step(first + i, scratch(kernel.from_x_) + i * block.rows * p.z_stride);
+      }
+      store_state(h_before(p.steps), kH);
+      if (has_carry) store_state(c_before(p.steps), kC);
+    }
+
+    float* scratch(int64_t offset) const { return reinterpret_cast<float*>(own + offset); }
+    int64_t* first_live() const { return reinterpret_cast<int64_t*>(own + kernel.first_live_); }
+    int64_t plane() const { return block.rows * p.padded; }
+
+    float* h_before(int64_t turn) const {
+      if (p.keep_reserve && turn < p.steps) return call.result<float>(kReserve) + p.saved_h(block, turn);
+      return scratch(kernel.h_) + turn % 2 * plane();
+    }
+    float* c_before(int64_t turn) const { return scratch(kernel.c_) + turn % 2 * plane(); }
+    float* factors_of(int64_t turn) const {
+      return p.keep_reserve ? call.result<float>(kReserve) + p.saved_factors(block, turn)
+                            : scratch(kernel.factors_);
+    }
+
+    void load_state(int operand, float* state) const {
+      p.routines.move_rows({call.operand<float>(operand) + block.first * p.units, p.units}, {},
+                           {state, p.padded}, block.rows, p.units, false);
+    }
+    void store_state(const float* state, int result) const {
+      p.routines.move_rows({state, p.padded}, {},
+                           {call.result<float>(result) + block.first * p.units, p.units}, block.rows, p.units,
+                           false);
+    }
+
+    void project(const Side& side, int64_t packed, int64_t group, Rows<const float> source, int64_t rows,
+                 int64_t target) const {
+      const float* weights =
+          reinterpret_cast<const float*>(call.prepared + packed) + group * p.group_padded * side.depth;
+      p.multiply(block, {rows, p.group_padded, side.depth, source.data, source.stride, 1, weights,
+                         Product::kPacked, scratch(target) + group * p.group_padded, p.z_stride, false});
+    }
+
+    void project_x(int64_t first_turn, int64_t turns) const {
+      const Rows<float> staged = {scratch(kernel.staged_x_), p.x_side.stride};
+      p.stage_x(call, block, first_turn, turns, staged.data);
+      for (int64_t group = 0; group < p.groups; ++group) {
+        project(p.x_side, kernel.packed_x_, group, staged.from(group % p.x_side.copies * p.chunk_rows),
+                turns * block.rows, kernel.from_x_);
+      }
+    }
+
+    void project_h(int64_t turn, int64_t group) const {
+      Rows<const float> source = {h_before(turn), p.padded};
+      if (p.stages_h) {
+        float* staged = scratch(kernel.staged_h_);
+        if (group < p.h_side.copies)
+          p.stage_h(call, block, group, source.data, factors_of(turn) + kResetPlane * plane(), staged);
+        source = {staged, p.h_side.stride};
+      }
+      project(p.h_side, kernel.packed_h_, group, source, block.rows, kernel.from_h_);
+    }
+
+    void step(int64_t turn, float* from_x) const {
+      const auto apply = [&](auto routine, int64_t first, int64_t rows) {
+        const int64_t at = first * p.padded;
+        routine(p.cell_rows(block, first, rows, from_x, scratch(kernel.from_h_), factors_of(turn)),
+                {h_before(turn) + at,
+                 c_before(turn) + at,
+                 h_before(turn + 1) + at,
+                 c_before(turn + 1) + at,
+                 {scratch(kernel.spare_) + at, plane()}});
+      };
+      for (int64_t group = 0; group < p.groups; ++group) {
+        if (p.cell == ir::Cell::kGruResetBefore && group == p.groups - 1) {
+          p.for_rows(block,
+                     [&](int64_t first, int64_t rows) { apply(p.routines.advance_reset, first, rows); });
+        }
+        project_h(turn, group);
+      }
+      p.for_rows(block, [&](int64_t first, int64_t rows) {
+        apply(p.routines.advance, first, rows);
+        if (p.masked) keep_masked_states(turn, first, rows);
+        if (p.sequences || turn == p.steps - 1) write_output(turn, first, rows);
+      });
+    }
+
+    void keep_masked_states(int64_t turn, int64_t first, int64_t rows) const {
+      const Rows<const bool> live = p.live_at(call, block, turn);
+      for (int64_t row = first; row < first + rows; ++row) {
+        if (*live[row]) continue;
+        const int64_t at = row * p.padded;
+        std::copy_n(h_before(turn) + at, p.padded, h_before(turn + 1) + at);
+        if (p.cell == ir::Cell::kLstm) std::copy_n(c_before(turn) + at, p.padded, c_before(turn + 1) + at);
+      }
+    }
+
+    void write_output(int64_t turn, int64_t first, int64_t rows) const {
+      const int64_t stride = p.sequences ? p.steps * p.units : p.units;
+      const Rows<float> output = {
+          call.result<float>(kOutput) + block.first * stride + (p.sequences ? turn * p.units : 0), stride};
+      p.routines.move_rows({h_before(turn + 1) + first * p.padded, p.padded}, {}, output.from(first), rows,
+                           p.units, false);
+      const Rows<const bool> live = p.live_at(call, block, turn);
+      for (int64_t row = first; row < first + rows && p.masked; ++row) {
+        if (!p.shows_state(live, first_live(), row, turn)) std::fill_n(output[row], p.units, 0.0F);
+      }
+    }
+  };
+
+  RecurrentPlan plan_;
+  int64_t packed_x_, packed_h_;  // In the prepared bytes.
+  int64_t staged_x_, staged_h_, from_x_, from_h_, h_, c_, spare_, factors_,
+      first_live_;  // In a part's scratch.
+  int64_t part_bytes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_recurrent(const Site& site) { return std::make_unique<RecurrentForward>(site); }
+
+}  // namespace wootz::cpu

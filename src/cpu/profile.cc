@@ -1,0 +1,55 @@
+#include "cpu/profile.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <functional>
+#include <map>
+#include <mutex>
+
+#include "base/settings.h"
+#include "base/text.h"
+
+namespace wootz::cpu::profile {
+namespace {
+
+struct Timers {
+  std::mutex mutex;
+  std::map<std::string, Timer> by_name;
+};
+
+Timers& timers();
+
+void print() {
+  const std::lock_guard lock(timers().mutex);
+  std::multimap<int64_t, std::pair<std::string, int64_t>, std::greater<>> rows;
+  for (const auto& [name, timer] : timers().by_name) {
+    if (timer.calls > 0) rows.emplace(timer.nanoseconds.load(), std::pair{name, timer.calls.load()});
+  }
+  std::fputs("  total ms     calls   us a call  kernel\n", stderr);
+  for (const auto& [nanoseconds, row] : rows) {
+    const auto total = static_cast<double>(nanoseconds);
+    std::fprintf(stderr, "%10.1f %9lld %11.1f  %s\n", total / 1e6, static_cast<long long>(row.second),
+                 total / 1e3 / static_cast<double>(row.second), row.first.c_str());
+  }
+}
+
+Timers& timers() {
+  static Timers* const instance = [] {
+    std::atexit(print);
+    return new Timers;
+  }();
+  return *instance;
+}
+
+}  // namespace
+
+Timer* timer_for(const ir::Graph& graph, const ir::Node& node) {
+  static const bool enabled = settings::debugging("profile");
+  if (!enabled) return nullptr;
+  const std::string name =
+      text(node.label(), ' ', graph.shape(node.operands[0]), " to ", node.results[0].shape.value());
+  const std::lock_guard lock(timers().mutex);
+  return &timers().by_name[name];
+}
+
+}  // namespace wootz::cpu::profile

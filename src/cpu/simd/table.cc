@@ -1,0 +1,16 @@
+#include "cpu/simd/vectors.h"
+
+namespace wootz::cpu::WOOTZ_ISA {
+
+Routines routines() {
+  Routines table{.name = WOOTZ_ISA_NAME, .lanes = kLanes, .find_map = find_map};
+  add_product_routines(table);
+  add_movement_routines(table);
+  add_reduction_routines(table);
+  add_softmax_routines(table);
+  add_random_routines(table);
+  add_cell_routines(table);
+  return table;
+}
+
+}  // namespace wootz::cpu::WOOTZ_ISA

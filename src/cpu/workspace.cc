@@ -1,0 +1,40 @@
+#include "cpu/workspace.h"
+
+#include <tuple>
+
+namespace wootz::cpu {
+
+std::shared_ptr<Workspaces> Workspaces::shared() {
+  struct Registry {
+    std::mutex mutex;
+    std::weak_ptr<Workspaces> current;
+  };
+  static auto* const registry = new Registry;  // Never destroyed: a step may be running at exit.
+  const std::lock_guard lock(registry->mutex);
+  std::shared_ptr<Workspaces> workspaces = registry->current.lock();
+  if (!workspaces) registry->current = workspaces = std::make_shared<Workspaces>();
+  return workspaces;
+}
+
+Workspaces::Loan::Loan(Workspaces& lender, int64_t bytes) : lender_(lender) {
+  {
+    const std::lock_guard lock(lender.mutex_);
+    if (lender.idle_.empty()) {
+      lender.idle_.reserve(++lender.blocks_);  // So that giving back cannot fail.
+    } else {
+      std::tie(bytes_, buffer_) = std::move(lender.idle_.back());
+      lender.idle_.pop_back();
+    }
+  }
+  if (buffer_ && bytes_ >= bytes) return;
+  buffer_ = nullptr;  // Never both at once.
+  buffer_ = allocate_buffer(bytes);
+  bytes_ = bytes;
+}
+
+Workspaces::Loan::~Loan() {
+  const std::lock_guard lock(lender_.mutex_);
+  lender_.idle_.emplace_back(bytes_, std::move(buffer_));
+}
+
+}  // namespace wootz::cpu
