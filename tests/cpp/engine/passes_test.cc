@@ -1,0 +1,136 @@
+#include "passes/passes.h"
+
+#include "engine/harness.h"
+#include "ir/ops/elementwise.h"
+#include "ir/ops/layout.h"
+#include "ir/ops/matmul.h"
+#include "ir/ops/reduction.h"
+#include "ir/ops/shape_arithmetic.h"
+#include "ir/ops/window.h"
+#include "ir/printer.h"
+#include "ir/verifier.h"
+
+namespace wootz::test {
+namespace {
+
+using namespace ir;
+using enum Function;
+
+Graph optimized(const Tensors& inputs, const Recipe& recipe) {
+  return passes::optimize(passes::specialize(generic_graph(inputs, recipe), inputs),
+                          [](const char*, const Graph& graph) { verify(graph); });
+}
+
+// The names of the ops that do work, in order.
+std::string kernels_of(const Graph& graph) {
+  std::string names;
+  for (const Node& node : graph.nodes()) {
+    if (!node.is(kInput) && !node.is(kConstant) && !node.is(kAlias))
+      names += text(names.empty() ? "" : " ", node.op->name);
+  }
+  return names;
+}
+
+Value sum(Builder& builder, Value x) {
+  return builder.add(kReduce, {x, builder.index(0)}, {{"function", kAdd}, {"keep_dims", false}});
+}
+
+Value product(Builder& builder, Value a, Value b) {
+  return builder.add(kMatmul, {a, b}, {{"transpose_a", false}, {"transpose_b", false}});
+}
+
+TEST(Passes, OnlyValuesThatFeedShapesAreStatic) {
+  const Tensors inputs = {random({6}), random({2, 3}), list<int32_t>({1, 1})};
+  const Graph graph = generic_graph(inputs, [](Builder& b, const Values& in) {
+    const Value shape = apply(b, kMultiply, {b.add(kShapeOf, {in[1]}, {{"dtype", DType::kInt32}}), in[2]});
+    return Values{b.add(kReshape, {in[0], shape})};
+  });
+  EXPECT_EQ(passes::find_static_inputs(graph), (std::vector{false, false, true}));
+  EXPECT_EQ(text(passes::prune(passes::specialize(graph, inputs))),
+            "%0: float32[6] = input dtype=0 shape=[6]\n"
+            "%1: float32[2,3] = input dtype=0 shape=[2,3]\n"
+            "%2: int32[2] = input dtype=1 shape=[2]\n"
+            "%3: float32[2,3] = alias %0 shape=[2,3]  // layer\n"
+            "return %3\n");
+}
+
+TEST(Passes, AnOptimizersUpdateIsOneKernel) {
+  const auto update = [](Builder& b, const Values& in) {
+    const Value decay = apply(b, kSubtract, {b.scalar(DType::kFloat32, 1), b.scalar(DType::kFloat32, 0.9)});
+    const Value moment =
+        apply(b, kAdd, {in[1], apply(b, kMultiply, {apply(b, kSubtract, {in[2], in[1]}), decay})});
+    return Values{moment,
+                  apply(b, kSubtract, {in[0], apply(b, kPow, {moment, b.scalar(DType::kFloat32, 2)})})};
+  };
+  const Tensors inputs = {random({9, 20}), random({9, 20}), random({9, 20})};
+  const Graph graph = optimized(inputs, update);
+  EXPECT_EQ(kernels_of(graph), "fused");
+  EXPECT_EQ(text(graph).find("pow"), std::string::npos);
+  EXPECT_TRUE(agrees(inputs, update));
+}
+
+TEST(Passes, FusionMakesNoCycleThroughAReduction) {
+  const auto centre = [](Builder& b, const Values& in) {
+    const Value y = apply(b, kNegate, {in[0]});
+    return Values{apply(b, kSubtract, {y, sum(b, y)})};
+  };
+  const Tensors inputs = {random({100}, 0, 9, DType::kInt32)};
+  EXPECT_EQ(kernels_of(optimized(inputs, centre)), "fused reduce_middle fused");
+  EXPECT_TRUE(agrees(inputs, centre));
+}
+
+TEST(Passes, TwinsAreSharedAndDeadNodesDropped) {
+  const Graph graph = optimized({random({5, 5})}, [](Builder& b, const Values& in) {
+    apply(b, kFloorDivide, {b.index(1), b.index(0)});
+    return Values{product(b, in[0], in[0]), product(b, in[0], in[0])};
+  });
+  EXPECT_EQ(kernels_of(graph), "gemm");
+}
+
+TEST(Passes, ASharedWeightsGradientIsOneProduct) {
+  const Graph graph = optimized({random({6, 7, 5}), random({6, 7, 9})}, [](Builder& b, const Values& in) {
+    return Values{sum(b, product(b, b.add(kTranspose, {in[0], b.indices({0, 2, 1})}), in[1]))};
+  });
+  EXPECT_EQ(kernels_of(graph), "gemm");
+}
+
+TEST(Passes, ALongChainNeedsTwoBuffers) {
+  const Graph graph = optimized({random({16, 16})}, [](Builder& b, const Values& in) {
+    Value x = in[0];
+    for (int i = 0; i < 20000; ++i) x = product(b, x, in[0]);
+    return Values{x};
+  });
+  EXPECT_EQ(passes::plan_memory(graph).arena_bytes, 2 * 16 * 16 * 4);
+}
+
+// Random graphs of ops that fuse, ops that do not, and aliases, with values that live for any span.
+TEST(Passes, RandomGraphsKeepTheirResults) {
+  for (int round = 0; round < 60; ++round) {
+    const Dims choices = random({120}, 0, 1 << 20, DType::kInt32).indices();
+    const auto recipe = [&](Builder& b, Values pool) {
+      for (size_t i = 0; i < choices.size(); i += 3) {
+        const Value x = pool[choices[i] % pool.size()];
+        const Value y = pool[choices[i + 1] % pool.size()];
+        const Value flat = b.add(kReshape, {x, b.indices({-1})});
+        const Values options = {apply(b, kAdd, {x, y}), apply(b, kMultiply, {x, y}),
+                                apply(b, kSubtract, {x, sum(b, y)}),
+                                b.add(kTranspose, {x, b.indices({1, 0})}),
+                                b.add(kReshape, {apply(b, kNegate, {flat}), b.indices({9, 9})})};
+        pool.push_back(options[choices[i + 2] % options.size()]);
+      }
+      return Values(pool.end() - 6, pool.end());
+    };
+    ASSERT_TRUE(agrees({random({9, 9}, -9, 9, DType::kInt32), random({9, 9}, -9, 9, DType::kInt32)}, recipe))
+        << round;
+  }
+}
+
+TEST(Verifier, RefusesForeignValues) {
+  Builder builder(Graph::Kind::kGeneric);
+  const Value x = builder.input({DType::kFloat32});
+  EXPECT_THROW(apply(builder, kAdd, {x, Value{7, 0}}), Error);
+  EXPECT_THROW(verify(std::move(builder).finish({Value{0, 1}})), Error);
+}
+
+}  // namespace
+}  // namespace wootz::test
