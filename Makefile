@@ -32,7 +32,7 @@ $(VENV)/.complete: pyproject.toml
 
 wheel: setup
 	rm -rf dist
-	$(PIP) wheel . --no-deps --no-build-isolation --wheel-dir dist -C build-dir=$(BUILD) \
+	$(PIP) wheel . --verbose --no-deps --no-build-isolation --wheel-dir dist -C build-dir=$(BUILD) \
 	  -C cmake.define.WOOTZ_BUILD_TESTS=ON -C cmake.define.WOOTZ_BUILD_BENCHMARKS=ON
 
 install: wheel

@@ -11,7 +11,6 @@ from packaging.requirements import Requirement
 
 MACOS = sys.platform == "darwin"
 SUFFIX = "dylib" if MACOS else "so"
-PLUGIN_ENTRY_POINTS = {"TF_InitGraph", "TF_InitKernel"}
 SYSTEM_LIBRARY = re.compile(r"(lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+|System)\.|ld-linux)")
 
 
@@ -73,7 +72,7 @@ def test_the_libraries_need_only_the_system(engine, stub):
 
 
 def test_the_libraries_export_only_their_entry_points(engine, stub):
-    assert symbols(stub, "defined") == PLUGIN_ENTRY_POINTS
+    assert symbols(stub, "defined") == {"TF_InitGraph"}
     exported = symbols(engine, "defined")
     assert "wootz_private_report" in exported
     assert [name for name in exported if not name.startswith("wootz_")] == []
