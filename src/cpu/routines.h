@@ -92,7 +92,8 @@ struct CellGradient {
   Rows<const bool> live;
 };
 
-// Where a GRU keeps its reset gate among the factors.
+// Where a GRU keeps its update and reset gates among the factors.
+inline constexpr int kUpdatePlane = 3;
 inline constexpr int kResetPlane = 4;
 
 struct Routines {

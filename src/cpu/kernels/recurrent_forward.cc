@@ -138,27 +138,43 @@ class RecurrentForward final : public Kernel {
     }
 
     void step(int64_t turn, float* from_x) const {
-      const auto apply = [&](auto routine, int64_t first, int64_t rows) {
-        const int64_t at = first * p.padded;
-        routine(p.cell_rows(block, first, rows, from_x, scratch(kernel.from_h_), factors_of(turn)),
-                {h_before(turn) + at,
-                 c_before(turn) + at,
-                 h_before(turn + 1) + at,
-                 c_before(turn + 1) + at,
-                 {scratch(kernel.spare_) + at, plane()}});
+      const auto cell_rows = [&](int64_t first, int64_t rows) {
+        return p.cell_rows(block, first, rows, from_x, scratch(kernel.from_h_), factors_of(turn));
       };
       for (int64_t group = 0; group < p.groups; ++group) {
         if (p.cell == ir::Cell::kGruResetBefore && group == p.groups - 1) {
-          p.for_rows(block,
-                     [&](int64_t first, int64_t rows) { apply(p.routines.advance_reset, first, rows); });
+          p.for_rows(block, [&](int64_t first, int64_t rows) {
+            p.routines.advance_reset(cell_rows(first, rows), state_of(turn, first));
+          });
         }
         project_h(turn, group);
       }
       p.for_rows(block, [&](int64_t first, int64_t rows) {
-        apply(p.routines.advance, first, rows);
+        advance(cell_rows(first, rows), state_of(turn, first), first);
         if (p.masked) keep_masked_states(turn, first, rows);
         if (p.sequences || turn == p.steps - 1) write_output(turn, first, rows);
       });
+    }
+
+    CellState state_of(int64_t turn, int64_t first) const {
+      const int64_t at = first * p.padded;
+      return {h_before(turn) + at,
+              c_before(turn) + at,
+              h_before(turn + 1) + at,
+              c_before(turn + 1) + at,
+              {scratch(kernel.spare_) + at, plane()}};
+    }
+
+    void advance(const CellRows& rows, CellState state, int64_t first) const {
+      if (!p.carries_dropped_state()) return p.routines.advance(rows, state);
+      const auto drop = [&](const float* source, float* target) {
+        p.routines.move_rows({source, p.padded}, p.dropout_of(call, block, p.h_side, 0).from(first),
+                             {target, p.padded}, rows.rows, p.units, false);
+        return target;
+      };
+      state.h = drop(state.h, state.spare[CellState::kSparePlanes - 1]);  // A GRU leaves that plane alone.
+      p.routines.advance(rows, state);
+      drop(rows.factors[kUpdatePlane], rows.factors[kUpdatePlane]);
     }
 
     void keep_masked_states(int64_t turn, int64_t first, int64_t rows) const {

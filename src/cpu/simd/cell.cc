@@ -13,7 +13,7 @@ namespace {
 // A gate's factor is in the plane of its number. These come after.
 enum LstmPlane { kInputGate, kForgetGate, kCandidate, kOutputGate, kCarryToOutput, kCarryKept };
 enum GruPlane { kUpdateGate, kResetGate, kGruCandidate, kStateKept, kReset };
-static_assert(kReset == kResetPlane);
+static_assert(kStateKept == kUpdatePlane && kReset == kResetPlane);
 
 HWY_INLINE Rows<float> gate_of(Rows<float> projection, const CellRows& r, int gate) {
   return {projection.data + gate * r.gate_stride, projection.stride};

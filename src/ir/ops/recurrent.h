@@ -83,6 +83,10 @@ struct RecurrentLayer : RecurrentOptions {
   int64_t reserve_vectors() const;
   int64_t reserve_size() const;
 
+  // A GRU with one recurrent dropout mask for all gates, as before Keras 3.8, also carries the dropped state
+  // over.
+  bool carries_dropped_state() const { return gates == 3 && recurrent_masks == 1; }
+
   // The step of x that is processed at `turn`.
   int64_t step_at(int64_t turn) const { return reverse ? steps - 1 - turn : turn; }
 };

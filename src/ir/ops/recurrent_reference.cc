@@ -127,17 +127,22 @@ class Row {
         layer_.cell == Cell::kGru ? multiply(reset, from_h(2, state.h)) : from_h(2, multiply(reset, state.h));
     const Vector candidate = apply(layer_.activation, add(from_x(2), memory));
     const Vector rest = zip(&Tape::subtract, Vector(layer_.units, tape.leaf(1)), update);
-    return {add(multiply(update, state.h), multiply(rest, candidate)), {}};
+    const Vector carried = layer_.carries_dropped_state() ? drop(state.h, 0, kRecurrentDropout) : state.h;
+    return {add(multiply(update, carried), multiply(rest, candidate)), {}};
+  }
+
+  Vector drop(Vector source, int gate, Operand dropout) {
+    const Tensor& masks = operands_[dropout];
+    if (!is_present(masks.shape())) return source;
+    int64_t at = (gate % masks.shape()[0] * layer_.batch + row_) * std::ssize(source);
+    for (Tape::Id& id : source) id = tape.multiply(id, tape.leaf(masks.number(at++)));
+    return source;
   }
 
   // (source * dropout) @ weights + bias, for one gate.
-  Vector project(Vector source, int gate, Operand weights, Operand bias, Operand dropout) {
+  Vector project(const Vector& undropped, int gate, Operand weights, Operand bias, Operand dropout) {
+    const Vector source = drop(undropped, gate, dropout);
     const int64_t width = std::ssize(source);
-    if (const Tensor& masks = operands_[dropout]; is_present(masks.shape())) {
-      const int64_t first = (gate % masks.shape()[0] * layer_.batch + row_) * width;
-      for (int64_t k = 0; k < width; ++k)
-        source[k] = tape.multiply(source[k], tape.leaf(masks.number(first + k)));
-    }
     Vector result;
     for (int64_t column = gate * layer_.units; column < (gate + 1) * layer_.units; ++column) {
       Tape::Id sum = inputs[bias].ids.empty() ? tape.leaf(0) : inputs[bias].ids[column];

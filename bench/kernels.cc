@@ -1,0 +1,238 @@
+// Times each kernel through the runtime, on all threads, and gives its share of the measured FMA peak.
+// Only useful arithmetic counts: two flops for each term of a matrix product, else one for each op on an
+// element.
+
+#include <benchmark/benchmark.h>
+
+#include <chrono>
+#include <functional>
+#include <random>
+
+#include "base/text.h"
+#include "cpu/backend.h"
+#include "ir/ops/elementwise.h"
+#include "ir/ops/indexing.h"
+#include "ir/ops/layout.h"
+#include "ir/ops/matmul.h"
+#include "ir/ops/random.h"
+#include "ir/ops/reduction.h"
+#include "ir/ops/softmax.h"
+#include "runtime/computation.h"
+
+namespace wootz {
+namespace {
+
+using namespace ir;
+using Tensors = std::vector<Tensor>;
+using Recipe = std::function<Values(Builder&, const Values&)>;
+
+double seconds_of(const std::function<void()>& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+// The flops a second of one burst of multiply-adds on every thread.
+double burst() {
+  constexpr int64_t kRounds = 5'000'000;
+  const cpu::Backend backend;
+  const Team team(backend.pool());
+  std::atomic<int64_t> flops = 0;
+  const double seconds = seconds_of([&] {
+    team.for_each(backend.pool().size(),
+                  [&](int64_t, int) { flops += static_cast<int64_t>(backend.routines().burn(kRounds)); });
+  });
+  return static_cast<double>(flops) / seconds;
+}
+
+double peak() {
+  static const double best = [] {
+    double fastest = 0;
+    for (int i = 0; i < 50; ++i) fastest = std::max(fastest, burst());
+    return fastest;
+  }();
+  return best;
+}
+
+Tensor random(const Shape& shape, double lowest = -0.1, double highest = 0.1, DType dtype = DType::kFloat32) {
+  static std::mt19937 stream;
+  std::uniform_real_distribution<double> uniform(lowest, highest);
+  Tensor tensor(dtype, shape);
+  visit_dtype(dtype, [&]<typename T>(T) {
+    for (T& element : tensor.values<T>()) element = static_cast<T>(uniform(stream));
+  });
+  return tensor;
+}
+
+// `peak_share` is of the mean time, and `best_share` of the least, which a noisy neighbour does not spoil.
+void add(const std::string& name, double flops, const std::function<Tensors()>& make_inputs,
+         const Recipe& recipe) {
+  const auto run = [=](benchmark::State& state) {
+    const Tensors inputs = make_inputs();
+    Builder builder(Graph::Kind::kGeneric);
+    Values values;
+    for (const Tensor& input : inputs) values.push_back(builder.input({input.dtype()}));
+    Values outputs = recipe(builder, values);
+    runtime::Computation computation(name, std::move(builder).finish(std::move(outputs)));
+    computation(inputs);
+    double total = 0;
+    double least = 1e9;
+    while (state.KeepRunning()) {
+      const double seconds = seconds_of([&] { computation(inputs); });
+      total += seconds;
+      least = std::min(least, seconds);
+    }
+    const double rate = flops * static_cast<double>(state.iterations()) / total;
+    state.counters["gflops"] = rate / 1e9;
+    state.counters["peak_share"] = rate / peak();
+    state.counters["best_share"] = flops / least / peak();
+  };
+  benchmark::RegisterBenchmark(name.c_str(), run)->UseRealTime()->Unit(benchmark::kMicrosecond);
+}
+
+void add_gemm(int64_t m, int64_t n, int64_t k, bool a = false, bool b = false) {
+  add(
+      text("gemm/", m, "x", n, "x", k, a ? "/transposed_a" : "", b ? "/transposed_b" : ""),
+      2 * static_cast<double>(m * n * k),
+      [=] {
+        return Tensors{random(a ? Shape{k, m} : Shape{m, k}), random(b ? Shape{n, k} : Shape{k, n})};
+      },
+      [=](Builder& builder, const Values& in) {
+        return builder.add_all(kMatmul, in, {{"transpose_a", a}, {"transpose_b", b}});
+      });
+}
+
+// Forward and backward, with the packing of the weights.
+void add_recurrent(const char* cell_name, int64_t batch, int64_t steps, int64_t inputs, int64_t units) {
+  using namespace recurrent;
+  const Cell cell = find_cell(cell_name).value();
+  const int64_t columns = units * (cell == Cell::kSimple ? 1 : cell == Cell::kLstm ? 4 : 3);
+  const auto make_inputs = [=] {
+    const Shape state = {batch, units};
+    const Tensor none = random({0});
+    return Tensors{random({batch, steps, inputs}),
+                   random({inputs, columns}),
+                   random({units, columns}),
+                   random({columns}),
+                   cell == Cell::kGru ? random({columns}) : none,
+                   random(state),
+                   cell == Cell::kLstm ? random(state) : none,
+                   Tensor(DType::kBool, {0}),
+                   none,
+                   none,
+                   random(state),
+                   none,
+                   none};
+  };
+  add(text(cell_name, "/batch", batch, "/steps", steps, "/", inputs, "to", units),
+      6 * static_cast<double>(batch * steps * (inputs + units) * columns), make_inputs,
+      [=](Builder& builder, Values operands) {
+        const Attributes attributes = RecurrentOptions{.cell = cell}.attributes();
+        const Values forward =
+            builder.add_all(kRecurrent, {operands.begin(), operands.begin() + kForwardOperands}, attributes);
+        operands.insert(operands.begin() + kSavedReserve, forward[kReserve]);
+        return builder.add_all(kRecurrentGradient, operands, attributes);
+      });
+}
+
+// As Keras spells it: (weights, first moment, second moment, gradient), in 12 ops.
+Values adam(Builder& builder, const Values& in) {
+  using enum Function;
+  const auto op = [&](Function function, Value x, Value y) { return apply(builder, function, {x, y}); };
+  const auto number = [&](double value) { return builder.scalar(DType::kFloat32, value); };
+  const Value first = op(kAdd, in[1], op(kMultiply, op(kSubtract, in[3], in[1]), number(0.1)));
+  const Value second =
+      op(kAdd, in[2], op(kMultiply, op(kSubtract, op(kMultiply, in[3], in[3]), in[2]), number(0.001)));
+  const Value spread = op(kAdd, apply(builder, kSqrt, {second}), number(1e-7));
+  return {op(kSubtract, in[0], op(kDivide, op(kMultiply, first, number(0.01)), spread)), first, second};
+}
+
+void add_streaming_kernels() {
+  constexpr int64_t kSide = 1000;
+  constexpr double kCount = kSide * kSide;
+  const auto matrix = [] { return Tensors{random({kSide, kSide})}; };
+  const auto with = [](const Op& op, const Dims& last, const Attributes& attributes = {}) {
+    return [=, &op](Builder& builder, Values operands) {
+      operands.push_back(builder.indices(last));
+      return builder.add_all(op, operands, attributes);
+    };
+  };
+  for (const int64_t count : {100'000, 1'000'000}) {
+    add(
+        text("adam/", count), 12 * static_cast<double>(count),
+        [=] {
+          return Tensors{random({count}), random({count}), random({count}, 0, 1), random({count})};
+        },
+        adam);
+  }
+  add("tanh/1000000", kCount, matrix,
+      [](Builder& builder, const Values& in) { return Values{apply(builder, Function::kTanh, in)}; });
+  const Attributes summing = {{"function", Function::kAdd}, {"keep_dims", false}};
+  add("sum/1000x1000/rows", kCount, matrix, with(kReduce, {0}, summing));
+  add("sum/1000x1000/columns", kCount, matrix, with(kReduce, {1}, summing));
+  add("transpose/1000x1000", kCount, matrix, with(kTranspose, {1, 0}));
+  add(
+      "cross_entropy/1000x1000", 6 * kCount,
+      [] {
+        return Tensors{random({kSide, kSide}), random({kSide}, 0, kSide, DType::kInt32)};
+      },
+      [](Builder& builder, const Values& in) { return builder.add_all(kCrossEntropy, in); });
+  const auto ids = [] { return random({31250}, 0, 10000, DType::kInt32); };
+  add(
+      "gather/31250x32", kCount,
+      [=] {
+        return Tensors{random({10000, 32}), ids()};
+      },
+      with(kGather, {0}, {{"batch_dims", 0}}));
+  add(
+      "segment_sum/31250x32", kCount,
+      [=] {
+        return Tensors{random({31250, 32}), ids()};
+      },
+      with(kSegmentSum, {10000}));
+  add(
+      "uniform/1000000", kCount,
+      [] {
+        return Tensors{random({1}, 0, 9, DType::kUint64), random({2}, 0, 9, DType::kUint64)};
+      },
+      with(kRandomUniform, {kSide, kSide}));
+}
+
+void add_all() {
+  benchmark::RegisterBenchmark("fma_peak",
+                               [](benchmark::State& state) {
+                                 while (state.KeepRunning()) burst();
+                                 state.counters["gflops"] = peak() / 1e9;
+                               })
+      ->UseRealTime()
+      ->Unit(benchmark::kMicrosecond);
+  for (const int64_t side : {256, 1024, 2048}) add_gemm(side, side, side);
+  add_gemm(2048, 2048, 2048, true, false);
+  add_gemm(2048, 2048, 2048, false, true);
+  // A wide dense layer on a small batch, its two gradients, and on one row.
+  add_gemm(32, 2690, 300);
+  add_gemm(32, 300, 2690, false, true);
+  add_gemm(300, 2690, 32, true, false);
+  add_gemm(1, 2690, 300);
+  add_recurrent("lstm", 32, 25, 16, 16);
+  add_recurrent("lstm", 32, 60, 50, 50);
+  add_recurrent("lstm", 32, 15, 100, 150);
+  add_recurrent("lstm", 32, 50, 128, 512);
+  add_recurrent("lstm", 1, 50, 64, 256);
+  add_recurrent("gru", 32, 80, 32, 32);
+  add_recurrent("gru", 64, 50, 128, 256);
+  add_recurrent("gru_reset_before", 64, 50, 64, 128);
+  add_recurrent("simple", 128, 500, 10, 32);
+  add_streaming_kernels();
+}
+
+}  // namespace
+}  // namespace wootz
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
+  wootz::add_all();
+  benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+}
