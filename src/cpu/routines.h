@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "base/philox.h"
@@ -11,6 +12,14 @@
 // The vector routines: the inner loops of all kernels, written once in simd/ and compiled for each
 // instruction set. They work on one thread and allocate nothing. Sizes and strides count elements.
 namespace wootz::cpu {
+
+// Memory that will be needed next. A product prefetches it bit by bit between its tiles, where the wait is
+// free.
+struct Lookahead {
+  const float* data = nullptr;
+  int64_t length = 0;  // Of a run.
+  int64_t runs = 1, stride = 0;
+};
 
 // c = a b, or c += a b, for an [m, k] by [k, n] product with k > 0.
 struct Product {
@@ -24,6 +33,7 @@ struct Product {
   float* c;
   int64_t c_row_stride;
   bool accumulate;
+  Lookahead ahead = {};
 };
 
 // Rows [first_row, first_row + rows) of a packed [depth, columns] matrix. Packed, it is a run of panels of
@@ -41,7 +51,32 @@ struct Packing {
 using MapRoutine = void (*)(const void* first, const void* second, const void* third, void* result,
                             int64_t count);
 
-// Reduces the `length` rows of `columns` elements, `stride` apart, to one row.
+// A step of a chain of float arithmetic, which keeps its running value in registers.
+struct ChainStep {
+  enum class Code : uint8_t {
+    kLoad,
+    kStore,
+    kAdd,
+    kSubtract,
+    kSubtractFrom,
+    kMultiply,
+    kDivide,
+    kDivideInto,
+    kMaximum,
+    kMinimum,
+    kSquare,  // These take no operand.
+    kSqrt,
+    kNegate,
+    kAbs,
+  };
+
+  Code code;
+  bool is_scalar;  // The operand is one float.
+  int slot;        // The operand's place in a table of pointers.
+};
+
+// Reduces each of `columns` lines of `length` elements, `stride` apart, to one. The lines start side by side,
+// or, if their stride is 1, follow one another.
 using ReduceRoutine = void (*)(const void* x, int64_t length, int64_t columns, int64_t stride, void* result);
 using LocateRoutine = void (*)(const void* x, int64_t length, int64_t columns, int64_t stride,
                                int64_t* result);
@@ -114,6 +149,7 @@ struct Routines {
   void (*write_window)(const ir::Window& window, int64_t size, const void* run, void* target, int64_t first,
                        int64_t count);
 
+  void (*run_chain)(std::span<const ChainStep> steps, std::byte* const* slots, int64_t count);
   MapRoutine (*find_map)(ir::Function function, DType operand, DType result);
   ReduceRoutine (*find_reduce)(ir::Function function, DType dtype);
   LocateRoutine (*find_locate)(ir::Function function, DType dtype);

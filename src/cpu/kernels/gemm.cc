@@ -25,6 +25,12 @@ struct Operand {
         column_stride(transposed ? shape[2] : 1) {}
 
   int64_t at(int64_t row, int64_t column) const { return row * row_stride + column * column_stride; }
+
+  Lookahead block(const float* matrix, int64_t row, int64_t column, int64_t rows, int64_t columns) const {
+    const float* corner = matrix + at(row, column);
+    return column_stride == 1 ? Lookahead{corner, columns, rows, row_stride}
+                              : Lookahead{corner, rows, columns, column_stride};
+  }
 };
 
 class Gemm final : public Kernel {
@@ -101,10 +107,12 @@ class Gemm final : public Kernel {
     // time.
     streams_b_ = rows <= 4 && b_.column_stride == 1;
     depth_block_ = even_block(depths_.largest(), streams_b_ ? 16 : kDepthBlock, 1);
-    row_block_ = even_block(rows, kRowBlock, kTileRows);
+    // With short sums, writing c is the cost: take few rows at a time, while the next few are fetched.
+    is_shallow_ = depths_.largest() < 64 && rows > kRowBlock;
+    row_block_ = even_block(rows, is_shallow_ ? kTileRows : kRowBlock, kTileRows);
     // With one block of rows, a block of b is used at once, from L2. With more, a wider one, from L3, means
     // fewer passes over a.
-    const int64_t block_floats = rows <= kRowBlock ? 32 << 10 : 256 << 10;
+    const int64_t block_floats = rows <= kRowBlock || is_shallow_ ? 24 << 10 : 256 << 10;
     column_block_ =
         even_block(columns, std::max(block_floats / depth_block_, routines_.panel), routines_.panel);
     // Packing a pays if it is read for many panels, and is not close-packed as it stands.
@@ -139,9 +147,21 @@ class Gemm final : public Kernel {
         product.k = std::min(depth_block_, last_depth - depth);
         product.accumulate = depth > first_depth;
         place_b(product, b + b_.at(depth, column), in_place ? nullptr : call.scratch_at(own + packed_b_));
+        const bool goes_deeper = depth + depth_block_ < last_depth;
+        const int64_t next_depth = goes_deeper ? depth + depth_block_ : first_depth;
+        const int64_t next_column = goes_deeper ? column : column + product.n;
+        if (rows_.largest() <= row_block_ && !streams_b_) {
+          product.ahead =
+              b_.block(b, next_depth, next_column, std::min(depth_block_, last_depth - next_depth),
+                       std::min(column_block_, last_column - next_column));
+        }
         for (int64_t row = first_row; row < last_row; row += row_block_) {
           product.m = std::min(row_block_, last_row - row);
           product.c = c + row * sizes_.n + column;
+          if (is_shallow_) {
+            product.ahead = {product.c + product.m * sizes_.n, product.n,
+                             std::min(row_block_, last_row - row - product.m), sizes_.n};
+          }
           place_a(product, a + a_.at(row, depth), call.scratch_at(own + packed_a_));
           routines_.multiply(product);
         }
@@ -174,7 +194,7 @@ class Gemm final : public Kernel {
   int64_t count_;
   Split rows_, columns_, depths_, tasks_, summing_;
   int64_t row_block_ = 0, column_block_ = 0, depth_block_ = 0, a_block_stride_ = 0;
-  bool packs_a_ = false, streams_b_ = false;
+  bool packs_a_ = false, streams_b_ = false, is_shallow_ = false;
   int64_t packed_a_ = 0, packed_b_ = 0, thread_bytes_ = 0, partials_ = 0;  // In the scratch.
 };
 

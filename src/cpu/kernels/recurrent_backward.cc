@@ -165,12 +165,12 @@ class RecurrentBackward final : public Kernel {
       int64_t groups = p.groups;
       if (p.cell == ir::Cell::kGruResetBefore) {
         float* reset_h = scratch(kernel.reset_h_);
-        carry_back(--groups, at, reset_h, false);
+        carry_back(turn, --groups, at, reset_h, false);
         p.for_rows(block, [&](int64_t first, int64_t rows) {
           apply(p.routines.retreat_reset, first, rows, reset_h);
         });
       }
-      for (int64_t group = 0; group < groups; ++group) carry_back(group, at, state, true);
+      for (int64_t group = 0; group < groups; ++group) carry_back(turn, group, at, state, true);
     }
 
     void add_output_cotangent(int64_t turn, int64_t first, int64_t rows) const {
@@ -190,18 +190,22 @@ class RecurrentBackward final : public Kernel {
 
     // From a group's gate gradients, at `at`, to the gradient of the staged source.
     void unproject(const Places& places, int64_t group, int64_t at, int64_t rows, float* target,
-                   bool accumulate) const {
+                   bool accumulate, const Lookahead& ahead) const {
       const float* weights = reinterpret_cast<const float*>(call.prepared + places.transposed) +
                              group * places.padded * p.group_width;
       p.multiply(block,
                  {rows, places.padded, p.group_width, scratch(places.gates) + at + group * p.group_padded,
-                  p.z_stride, 1, weights, Product::kPacked, target, places.padded, accumulate});
+                  p.z_stride, 1, weights, Product::kPacked, target, places.padded, accumulate,
+                  group == 0 ? ahead : Lookahead{}});
     }
 
-    void carry_back(int64_t group, int64_t at, float* target, bool accumulate) const {
-      if (p.recurrent_masks == 0) return unproject(kernel.h_, group, at, block.rows, target, accumulate);
+    void carry_back(int64_t turn, int64_t group, int64_t at, float* target, bool accumulate) const {
+      const Lookahead ahead = {saved(p.saved_factors(block, turn - 1)),
+                               turn > 0 ? p.factor_planes * plane() : 0};
+      if (p.recurrent_masks == 0)
+        return unproject(kernel.h_, group, at, block.rows, target, accumulate, ahead);
       float* unmasked = scratch(kernel.unmasked_);
-      unproject(kernel.h_, group, at, block.rows, unmasked, false);
+      unproject(kernel.h_, group, at, block.rows, unmasked, false, ahead);
       p.routines.move_rows({unmasked, p.padded}, p.dropout_of(call, block, p.h_side, group),
                            {target, p.padded}, block.rows, p.units, accumulate);
     }
@@ -211,7 +215,8 @@ class RecurrentBackward final : public Kernel {
       // The groups add up before the mask if they share it, and else after.
       const bool shared = p.x_side.copies == 1;
       for (int64_t group = 0; group < p.groups; ++group) {
-        unproject(kernel.x_, group, 0, turns * block.rows, unmasked.data, shared && group > 0);
+        unproject(kernel.x_, group, 0, turns * block.rows, unmasked.data, shared && group > 0,
+                  p.steps_of(call.result<float>(kX), block, first_turn, turns));
         if (shared && group < p.groups - 1) continue;
         block.team.for_each(turns, [&](int64_t turn, int) {
           float* x =
@@ -223,20 +228,24 @@ class RecurrentBackward final : public Kernel {
     }
 
     void add_weight_gradients(int64_t first_turn, int64_t turns, bool accumulate) const {
-      const auto add = [&](const Side& side, const Places& places, Rows<const float> sources) {
+      const auto add = [&](const Side& side, const Places& places, Rows<const float> sources,
+                           const Lookahead& ahead) {
         for (int64_t group = 0; group < p.groups; ++group) {
           const int64_t column = group * p.group_padded;
           p.multiply(block, {side.depth, p.group_padded, turns * block.rows,
                              sources[group % side.copies * p.chunk_rows], 1, sources.stride,
                              scratch(places.gates) + column, p.z_stride, scratch(places.sums) + column,
-                             p.z_stride, accumulate});
+                             p.z_stride, accumulate, group == 0 ? ahead : Lookahead{}});
         }
       };
       if (kernel.x_.wants_weights) {
         p.stage_x(call, block, first_turn, turns, scratch(kernel.x_.staged));
-        add(p.x_side, kernel.x_, {scratch(kernel.x_.staged), p.x_side.stride});
+        add(p.x_side, kernel.x_, {scratch(kernel.x_.staged), p.x_side.stride},
+            {saved(p.saved_h(block, first_turn)), turns * plane()});
       }
-      if (kernel.h_.wants_weights) add(p.h_side, kernel.h_, h_sources(first_turn, turns));
+      if (kernel.h_.wants_weights)
+        add(p.h_side, kernel.h_, h_sources(first_turn, turns),
+            p.steps_of(call.operand<float>(kX), block, first_turn - turns, turns));
     }
 
     Rows<const float> h_sources(int64_t first_turn, int64_t turns) const {

@@ -110,11 +110,12 @@ class RecurrentForward final : public Kernel {
     }
 
     void project(const Side& side, int64_t packed, int64_t group, Rows<const float> source, int64_t rows,
-                 int64_t target) const {
+                 int64_t target, const Lookahead& ahead) const {
       const float* weights =
           reinterpret_cast<const float*>(call.prepared + packed) + group * p.group_padded * side.depth;
       p.multiply(block, {rows, p.group_padded, side.depth, source.data, source.stride, 1, weights,
-                         Product::kPacked, scratch(target) + group * p.group_padded, p.z_stride, false});
+                         Product::kPacked, scratch(target) + group * p.group_padded, p.z_stride, false,
+                         group == 0 ? ahead : Lookahead{}});
     }
 
     void project_x(int64_t first_turn, int64_t turns) const {
@@ -122,7 +123,8 @@ class RecurrentForward final : public Kernel {
       p.stage_x(call, block, first_turn, turns, staged.data);
       for (int64_t group = 0; group < p.groups; ++group) {
         project(p.x_side, kernel.packed_x_, group, staged.from(group % p.x_side.copies * p.chunk_rows),
-                turns * block.rows, kernel.from_x_);
+                turns * block.rows, kernel.from_x_,
+                p.steps_of(call.operand<float>(kX), block, first_turn + turns, turns));
       }
     }
 
@@ -134,7 +136,8 @@ class RecurrentForward final : public Kernel {
           p.stage_h(call, block, group, source.data, factors_of(turn) + kResetPlane * plane(), staged);
         source = {staged, p.h_side.stride};
       }
-      project(p.h_side, kernel.packed_h_, group, source, block.rows, kernel.from_h_);
+      project(p.h_side, kernel.packed_h_, group, source, block.rows, kernel.from_h_,
+              {factors_of(turn), p.keep_reserve ? p.factor_planes * plane() : 0});
     }
 
     void step(int64_t turn, float* from_x) const {

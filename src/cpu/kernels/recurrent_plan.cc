@@ -71,13 +71,14 @@ void RecurrentPlan::for_each_block(const Team& team,
   });
 }
 
-void RecurrentPlan::multiply(const Block& block, const Product& product) const {
+void RecurrentPlan::multiply(const Block& block, Product product) const {
   if (product.k == 0) {
     for (int64_t row = 0; row < product.m; ++row)
       std::fill_n(product.c + row * product.c_row_stride, product.n, 0.0F);
     return;
   }
   if (!shares_blocks) return routines.multiply(product);
+  product.ahead = {};  // It might go to the wrong core.
   const auto column_cycles = static_cast<double>(std::max<int64_t>(product.m, 4) * product.k) / 16;
   if (product.n < 4 * routines.panel * threads && product.m >= 8 * threads) {
     const double row_cycles = column_cycles * static_cast<double>(product.n) / static_cast<double>(product.m);
@@ -132,6 +133,15 @@ void RecurrentPlan::stage_x(const Invocation& call, const Block& block, int64_t 
             staged + (copy * chunk_rows + turn * block.rows) * x_side.stride);
     }
   });
+}
+
+Lookahead RecurrentPlan::steps_of(const float* x, const Block& block, int64_t first_turn,
+                                  int64_t turns) const {
+  const int64_t first = std::max<int64_t>(first_turn, 0);
+  const int64_t last = std::min(first_turn + turns, steps);
+  if (first >= last) return {};
+  return {x + (block.first * steps + step_at(reverse ? last - 1 : first)) * inputs, (last - first) * inputs,
+          block.rows, steps * inputs};
 }
 
 void RecurrentPlan::stage_h(const Invocation& call, const Block& block, int64_t copy, const float* h,

@@ -38,7 +38,7 @@ class RecurrentPlan : public ir::RecurrentLayer {
   void for_each_block(const Team& team, FunctionRef<void(const Block&, int64_t part)> work) const;
 
   // These share the work out among the block's team.
-  void multiply(const Block& block, const Product& product) const;
+  void multiply(const Block& block, Product product) const;
   void for_rows(const Block& block, FunctionRef<void(int64_t first, int64_t rows)> work) const;
 
   // Copies rows of the source of `side` to `staged`, for the gate `copy`: times its dropout mask, and with
@@ -49,6 +49,9 @@ class RecurrentPlan : public ir::RecurrentLayer {
   // Stages x for `turns` steps from `first_turn`. The copies are `chunk_rows` rows apart.
   void stage_x(const Invocation& call, const Block& block, int64_t first_turn, int64_t turns,
                float* staged) const;
+
+  // Where `turns` steps from `first_turn`, as many as there are, lie in x or its gradient.
+  Lookahead steps_of(const float* x, const Block& block, int64_t first_turn, int64_t turns) const;
 
   // Stages h for one gate. `reset` is the plane of a GRU that resets before the product.
   void stage_h(const Invocation& call, const Block& block, int64_t copy, const float* h, const float* reset,

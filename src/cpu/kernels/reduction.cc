@@ -15,13 +15,21 @@ class Pass {
         inner_(shape[2]),
         chunk_(chunk),
         chunks_(std::max<int64_t>(divide_up(length_, chunk), 1)),
-        strips_(divide_up(inner_, kStrip)) {
-    const auto cost = static_cast<double>(std::min(length_, chunk) * std::min(inner_, kStrip));
-    split_ = Split::for_threads(shape[0] * chunks_ * strips_, 0.25 * cost + 20, threads);
+        stride_(inner_) {
+    int64_t outer = shape[0];
+    if (inner_ == 1 && chunks_ == 1) {
+      // Short lines that follow one another: a cell takes a strip of them.
+      inner_ = std::exchange(outer, 1);
+      line_distance_ = length_;
+      strip_ = std::clamp<int64_t>(4096 / std::max<int64_t>(length_, 1), 1, strip_);
+    }
+    strips_ = divide_up(inner_, strip_);
+    const auto cost = static_cast<double>(std::min(length_, chunk) * std::min(inner_, strip_));
+    split_ = Split::for_threads(outer * chunks_ * strips_, 0.25 * cost + 20, threads);
   }
 
   int64_t chunks() const { return chunks_; }
-  int64_t stride() const { return inner_; }
+  int64_t stride() const { return stride_; }
 
   template <typename Work>
   void run(const Team& team, const Work& work) const {
@@ -31,9 +39,9 @@ class Pass {
       int64_t outer = first / strips_ / chunks_;
       for (; count > 0; --count) {
         const int64_t row = chunk * chunk_;
-        const int64_t column = strip * kStrip;
-        work(Cell{(outer * length_ + row) * inner_ + column, std::min(chunk_, length_ - row),
-                  std::min(kStrip, inner_ - column), (outer * chunks_ + chunk) * inner_ + column});
+        const int64_t column = strip * strip_;
+        work(Cell{(outer * length_ + row) * inner_ + column * line_distance_, std::min(chunk_, length_ - row),
+                  std::min(strip_, inner_ - column), (outer * chunks_ + chunk) * inner_ + column});
         if (++strip < strips_) continue;
         strip = 0;
         if (++chunk < chunks_) continue;
@@ -44,9 +52,8 @@ class Pass {
   }
 
  private:
-  static constexpr int64_t kStrip = 256;
-
-  int64_t length_, inner_, chunk_, chunks_, strips_;
+  int64_t length_, inner_, chunk_, chunks_, stride_;
+  int64_t line_distance_ = 1, strip_ = 256, strips_ = 0;
   Split split_;
 };
 

@@ -5,9 +5,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace wootz::cpu::WOOTZ_ISA {
 
-// The functions that both element-wise ops and reductions use, on vectors of `T`. Bools come as uint8_t.
-template <ir::Function kFunction, typename T>
-HWY_INLINE VectorOf<T> combine(VectorOf<T> x, VectorOf<T> y) {
+// The functions that both element-wise ops and reductions use, on vectors of any size. Bools come as uint8_t.
+template <ir::Function kFunction, typename V>
+HWY_INLINE V combine(V x, V y) {
+  using D = hn::DFromV<V>;
+  using T = hn::TFromD<D>;
   using enum ir::Function;
   if constexpr (kFunction == kAdd) {
     return x + y;
@@ -17,9 +19,9 @@ HWY_INLINE VectorOf<T> combine(VectorOf<T> x, VectorOf<T> y) {
     return hn::Or(x, y);
   } else if constexpr (kFunction == kMultiply && sizeof(T) == 8) {
     // Built from 32-bit halves, as few processors multiply 64-bit lanes.
-    const auto times = [](VectorOf<T> a, VectorOf<T> b) HWY_ATTR {
-      return hn::BitCast(Tag<T>(),
-                         hn::MulEven(hn::BitCast(Tag<uint32_t>(), a), hn::BitCast(Tag<uint32_t>(), b)));
+    const auto times = [](V a, V b) HWY_ATTR {
+      constexpr hn::Repartition<uint32_t, D> kHalves;
+      return hn::BitCast(D(), hn::MulEven(hn::BitCast(kHalves, a), hn::BitCast(kHalves, b)));
     };
     return times(x, y) + hn::ShiftLeft<32>(times(hn::ShiftRight<32>(x), y) + times(x, hn::ShiftRight<32>(y)));
   } else if constexpr (kFunction == kMultiply) {

@@ -1,5 +1,5 @@
-// The element-wise routines but for math_map.cc's. Those that change the width of a lane are plain loops,
-// which the compiler vectorises for each instruction set.
+// The element-wise routines but for math_map.cc's, and for the float arithmetic that chain.cc does. Those
+// that change the width of a lane are plain loops, which the compiler vectorises for each instruction set.
 
 #include "cpu/simd/arithmetic.h"
 
@@ -21,10 +21,9 @@ HWY_INLINE VectorOf<T> compute(VectorOf<T> x, VectorOf<T> y) {
     return hn::Xor(x, splat(T{1}));
   } else if constexpr (kFunction == kSubtract) {
     return x - y;
-  } else if constexpr (kFunction == kDivide) {
-    return x / y;
+
   } else {
-    return combine<kFunction, T>(x, y);
+    return combine<kFunction>(x, y);
   }
 }
 
@@ -83,24 +82,29 @@ void cast(const void* first, const void*, const void*, void* result, int64_t cou
 }
 
 template <typename T>
-MapRoutine find_for_numbers(ir::Function function) {
+MapRoutine find_for_integers(ir::Function function) {
   switch (function) {
     case kNegate: return map<kNegate, T>;
     case kAbs: return map<kAbs, T>;
-    case kSign: return map<kSign, T>;
     case kAdd: return map<kAdd, T>;
     case kSubtract: return map<kSubtract, T>;
     case kMultiply: return map<kMultiply, T>;
     case kMaximum: return map<kMaximum, T>;
     case kMinimum: return map<kMinimum, T>;
-    case kLess: return compare<kLess, T>;
-    case kLessEqual: return compare<kLessEqual, T>;
-    default: break;
+    case kFloorDivide: return divide_integers<kFloorDivide, T>;
+    default: return divide_integers<kFloorModulo, T>;
   }
+}
+
+template <typename T>
+MapRoutine find_for_numbers(ir::Function function) {
+  if (function == kSign) return map<kSign, T>;
+  if (function == kLess) return compare<kLess, T>;
+  if (function == kLessEqual) return compare<kLessEqual, T>;
   if constexpr (std::is_integral_v<T>) {
-    return function == kFloorDivide ? divide_integers<kFloorDivide, T> : divide_integers<kFloorModulo, T>;
+    return find_for_integers<T>(function);
   } else {
-    return function == kDivide ? map<kDivide, T> : find_math_map(function);
+    return find_math_map(function);
   }
 }
 

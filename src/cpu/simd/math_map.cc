@@ -51,7 +51,6 @@ HWY_INLINE Vector power(Vector x, Vector y) {
                         hn::IfThenElse(odd, hn::CopySign(result, x), result));
 }
 
-HWY_INLINE Vector square_root(Vector x) { return hn::Sqrt(x); }
 HWY_INLINE Vector round_down(Vector x) { return hn::Floor(x); }
 HWY_INLINE Vector round_upward(Vector x) { return hn::Ceil(x); }
 HWY_INLINE Vector round_to_even(Vector x) { return hn::Round(x); }
@@ -73,7 +72,6 @@ void map_power(const void* first, const void* second, const void*, void* result,
 
 MapRoutine find_math_map(ir::Function function) {
   switch (function) {
-    case kSqrt: return map<square_root>;
     case kExp: return map<math::exp>;
     case kExpm1: return map<math::expm1>;
     case kLog: return map<math::log>;

@@ -14,21 +14,70 @@ constexpr int tile_rows(int vectors) { return std::min((kManyRegisters ? 24 : 12
 // So much of a panel stays in L1 while the rows of a stream past it.
 constexpr int64_t kDepthBlock = std::max<int64_t>(128, (24 << 10) / (kPanel * sizeof(float)));
 
-template <int kRows, int kVectors>
-HWY_INLINE void multiply_tile(const Product& p, const float* a, float* c, int64_t c_stride) {
-  Vector sums[kRows][kVectors];
+// Walks a Lookahead, some cache lines at each of a number of visits.
+class Prefetcher {
+ public:
+  HWY_INLINE Prefetcher(const Lookahead& ahead, int64_t visits) : ahead_(ahead) {
+    if (ahead.length <= 0 || ahead.runs <= 0) return;
+    quota_ = kAlignment *
+             divide_up(ahead.runs * (ahead.length * size_of(DType::kFloat32) / kAlignment + 2), visits);
+    start_run();
+  }
+
+  HWY_INLINE void visit() {
+    for (uintptr_t left = quota_; left > 0;) {
+      const uintptr_t stop = std::min(line_ + left, end_);
+      left -= stop - line_;
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      for (uintptr_t line = line_; line < stop; line += kAlignment)
+        __builtin_prefetch(reinterpret_cast<void*>(line), 0, 2);
+      line_ = stop;
+      if (stop < end_) return;
+      ahead_.data += ahead_.stride;
+      if (--ahead_.runs > 0) {
+        start_run();
+      } else {
+        left = quota_ = 0;
+      }
+    }
+  }
+
+ private:
+  HWY_INLINE void start_run() {
+    line_ = reinterpret_cast<uintptr_t>(ahead_.data) & -kAlignment;
+    end_ = (reinterpret_cast<uintptr_t>(ahead_.data + ahead_.length) + kAlignment - 1) & -kAlignment;
+  }
+
+  Lookahead ahead_;
+  uintptr_t line_ = 0, end_ = 0, quota_ = 0;  // Bytes, in whole lines.
+};
+
+// Calls `visit(sum, place)` for each vector of a tile of c.
+template <int kRows, int kVectors, typename Visitor>
+HWY_INLINE void for_each_sum(Vector (&sums)[kRows][kVectors], float* c, int64_t stride,
+                             const Visitor& visit) {
   HWY_UNROLL(8)
   for (int row = 0; row < kRows; ++row) {
-    __builtin_prefetch(c + row * c_stride, 1);
-    __builtin_prefetch(c + row * c_stride + kVectors * kLanes - 1, 1);
     HWY_UNROLL(4)
-    for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::Zero(kFloats);
+    for (int v = 0; v < kVectors; ++v) visit(sums[row][v], c + v * kLanes);
+    c += stride;
+    asm("" : "+r"(c));  // Or the compiler keeps an offset for each vector, and spills them all.
   }
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void multiply_tile(const Product& p, const float* a, float* c) {
+  Vector sums[kRows][kVectors];
+  const int64_t c_stride = p.c_row_stride;
+  for_each_sum(sums, c, 0, [](Vector& sum, float*) HWY_ATTR { sum = hn::Zero(kFloats); });
+  // A long sum gives its tile of c time to arrive.
+  if (p.k >= 64)
+    for_each_sum(sums, c, c_stride, [](Vector&, float* place) HWY_ATTR { __builtin_prefetch(place, 1); });
   const int64_t a_row_stride = p.a_row_stride;
   const int64_t a_depth_stride = p.a_depth_stride;
   const int64_t b_stride = p.b_row_stride;
   const float* b = p.b;
-  int64_t remaining = p.k;
+  const float* const b_end = b + p.k * b_stride;
   do {
     Vector weights[kVectors];
     HWY_UNROLL(4)
@@ -41,60 +90,60 @@ HWY_INLINE void multiply_tile(const Product& p, const float* a, float* c, int64_
     }
     a += a_depth_stride;
     b += b_stride;
-  } while (--remaining > 0);
+  } while (b != b_end);
 
-  if (p.accumulate) {
-    HWY_UNROLL(8)
-    for (int row = 0; row < kRows; ++row) {
-      HWY_UNROLL(4)
-      for (int v = 0; v < kVectors; ++v) sums[row][v] += load(c + row * c_stride + v * kLanes);
-    }
-  }
-  HWY_UNROLL(8)
-  for (int row = 0; row < kRows; ++row) {
-    HWY_UNROLL(4)
-    for (int v = 0; v < kVectors; ++v) store(sums[row][v], c + row * c_stride + v * kLanes);
-  }
+  if (p.accumulate)
+    for_each_sum(sums, c, c_stride, [](Vector& sum, float* place) HWY_ATTR { sum += load(place); });
+  for_each_sum(sums, c, c_stride, [](Vector& sum, float* place) HWY_ATTR { store(sum, place); });
 }
 
-// A product that is one panel wide, from `first_row` on: tiles of kRows, then a lower one for the rest.
+// `rows` rows of a product that is kVectors wide: tiles of kRows, then a lower one for the rest.
 template <int kVectors, int kRows = tile_rows(kVectors)>
-HWY_NOINLINE void multiply_panel(const Product& p, int64_t first_row) {
-  constexpr int64_t kWidth = kVectors * kLanes;
-  const bool ragged = p.n < kWidth;
-  HWY_ALIGN float spill[kRows * kWidth];  // Stands in for c where whole vectors would overrun its rows.
-  int64_t row = first_row;
-  for (; row + kRows <= p.m; row += kRows) {
-    float* c = p.c + row * p.c_row_stride;
-    if (ragged && p.accumulate) {
-      for (int i = 0; i < kRows; ++i) {
-        store(hn::Zero(kFloats), spill + (i + 1) * kWidth - kLanes);
-        copy_bytes(c + i * p.c_row_stride, spill + i * kWidth, p.n * sizeof(float));
-      }
-    }
-    multiply_tile<kRows, kVectors>(p, p.a + row * p.a_row_stride, ragged ? spill : c,
-                                   ragged ? kWidth : p.c_row_stride);
-    if (ragged) {
-      for (int i = 0; i < kRows; ++i)
-        copy_bytes(spill + i * kWidth, c + i * p.c_row_stride, p.n * sizeof(float));
-    }
+HWY_NOINLINE void multiply_panel(const Product& p, const float* a, float* c, int64_t rows,
+                                 Prefetcher& prefetcher) {
+  for (; rows >= kRows; rows -= kRows) {
+    prefetcher.visit();
+    multiply_tile<kRows, kVectors>(p, a, c);
+    a += kRows * p.a_row_stride;
+    c += kRows * p.c_row_stride;
   }
   if constexpr (kRows > 1) {
-    if (row < p.m) multiply_panel<kVectors, kRows - 1>(p, row);
+    if (rows > 0) multiply_panel<kVectors, kRows - 1>(p, a, c, rows, prefetcher);
   }
 }
 
 template <int kVectors = kPanelVectors>
-HWY_INLINE void multiply_any_panel(const Product& p) {
+HWY_INLINE void multiply_any_panel(const Product& p, Prefetcher& prefetcher) {
   if constexpr (kVectors > 1) {
-    if (p.n <= (kVectors - 1) * kLanes) return multiply_any_panel<kVectors - 1>(p);
+    if (p.n <= (kVectors - 1) * kLanes) return multiply_any_panel<kVectors - 1>(p, prefetcher);
   }
-  multiply_panel<kVectors>(p, 0);
+  multiply_panel<kVectors>(p, p.a, p.c, p.m, prefetcher);
+}
+
+// A panel whose whole vectors would overrun the rows of c goes through a buffer.
+HWY_NOINLINE void multiply_ragged_panel(const Product& p, Prefetcher& prefetcher) {
+  constexpr int64_t kRows = 24;
+  HWY_ALIGN float buffer[kRows * kPanel];
+  Product part = p;
+  part.c = buffer;
+  part.c_row_stride = kPanel;
+  for (int64_t row = 0; row < p.m; row += kRows) {
+    const Rows<float> c = {p.c + row * p.c_row_stride, p.c_row_stride};
+    part.m = std::min(kRows, p.m - row);
+    part.a = p.a + row * p.a_row_stride;
+    for (int64_t i = 0; i < part.m && p.accumulate; ++i)
+      copy_bytes(c[i], buffer + i * kPanel, p.n * sizeof(float));
+    multiply_any_panel(part, prefetcher);
+    for (int64_t i = 0; i < part.m; ++i) copy_bytes(buffer + i * kPanel, c[i], p.n * sizeof(float));
+  }
 }
 
 void multiply(const Product& p) {
   const bool packed = p.b_row_stride == Product::kPacked;
-  const int64_t depth_step = p.k <= kDepthBlock ? p.k : divide_up(p.k, divide_up(p.k, kDepthBlock));
+  const int64_t depth_blocks = divide_up(p.k, kDepthBlock);
+  const int64_t depth_step = depth_blocks == 1 ? p.k : divide_up(p.k, depth_blocks);
+  const int64_t tiles = depth_blocks * divide_up(p.m * p.n, tile_rows(kPanelVectors) * kPanel);
+  Prefetcher prefetcher(p.ahead, std::max<int64_t>(tiles, 1));
   Product part = p;
   for (int64_t column = 0; column < p.n; column += kPanel) {
     part.n = std::min(kPanel, p.n - column);
@@ -105,7 +154,7 @@ void multiply(const Product& p) {
       part.a = p.a + depth * p.a_depth_stride;
       part.b = p.b + (packed ? column * p.k : column) + depth * part.b_row_stride;
       part.accumulate = p.accumulate || depth > 0;
-      multiply_any_panel(part);
+      part.n % kLanes == 0 ? multiply_any_panel(part, prefetcher) : multiply_ragged_panel(part, prefetcher);
     }
   }
 }

@@ -8,16 +8,16 @@ namespace {
 
 using enum ir::Function;
 
-// Folds the lanes by halves, through memory, which serves every type and function alike.
-template <ir::Function kFunction, typename T>
-HWY_INLINE T fold_lanes(VectorOf<T> total) {
-  HWY_ALIGN T lanes[2 * kLanesOf<T>];
-  store(total, lanes + kLanesOf<T>);
-  for (int64_t half = kLanesOf<T> / 2; half > 0; half /= 2) {
-    store(total, lanes);
-    total = combine<kFunction, T>(total, load(lanes + half));
+template <ir::Function kFunction, typename V>
+HWY_INLINE auto fold_lanes(V total) {
+  constexpr hn::DFromV<V> kWhole;
+  if constexpr (hn::MaxLanes(kWhole) == 1) {
+    return hn::GetLane(total);
+  } else {
+    constexpr hn::Half<hn::DFromV<V>> kHalf;
+    return fold_lanes<kFunction>(
+        combine<kFunction>(hn::LowerHalf(kHalf, total), hn::UpperHalf(kHalf, total)));
   }
-  return hn::GetLane(total);
 }
 
 template <ir::Function kFunction, typename T>
@@ -27,15 +27,12 @@ HWY_INLINE T reduce_run(const T* x, int64_t length) {
   VectorOf<T> totals[4] = {splat(kIdentity), splat(kIdentity), splat(kIdentity), splat(kIdentity)};
   int64_t i = 0;
   for (; i + 4 * kStep <= length; i += 4 * kStep) {
-    for (int k = 0; k < 4; ++k) totals[k] = combine<kFunction, T>(totals[k], load(x + i + k * kStep));
+    for (int k = 0; k < 4; ++k) totals[k] = combine<kFunction>(totals[k], load(x + i + k * kStep));
   }
-  for (; i + kStep <= length; i += kStep) totals[0] = combine<kFunction, T>(totals[0], load(x + i));
-  if (i < length) totals[1] = combine<kFunction, T>(totals[1], load_first(x + i, length - i, kIdentity));
-  if constexpr (std::is_same_v<T, float> && kFunction == kAdd) {
-    return hn::GetLane(hn::SumOfLanes(kFloats, (totals[0] + totals[1]) + (totals[2] + totals[3])));
-  }
-  return fold_lanes<kFunction, T>(combine<kFunction, T>(combine<kFunction, T>(totals[0], totals[1]),
-                                                        combine<kFunction, T>(totals[2], totals[3])));
+  for (; i + kStep <= length; i += kStep) totals[0] = combine<kFunction>(totals[0], load(x + i));
+  if (i < length) totals[1] = combine<kFunction>(totals[1], load_first(x + i, length - i, kIdentity));
+  return fold_lanes<kFunction>(
+      combine<kFunction>(combine<kFunction>(totals[0], totals[1]), combine<kFunction>(totals[2], totals[3])));
 }
 
 // kVectors side by side, kept in registers down all the rows.
@@ -45,7 +42,7 @@ HWY_INLINE void reduce_strip(const T* x, int64_t length, int64_t stride, T* resu
   for (VectorOf<T>& total : totals) total = splat(ir::identity_of<T>(kFunction));
   for (int64_t row = 0; row < length; ++row) {
     for (int v = 0; v < kVectors; ++v) {
-      totals[v] = combine<kFunction, T>(totals[v], load(x + row * stride + v * kLanesOf<T>));
+      totals[v] = combine<kFunction>(totals[v], load(x + row * stride + v * kLanesOf<T>));
     }
   }
   for (int v = 0; v < kVectors; ++v) store(totals[v], result + v * kLanesOf<T>);
@@ -57,7 +54,7 @@ void reduce(const void* source, int64_t length, int64_t columns, int64_t stride,
   const auto* x = static_cast<const T*>(source);
   auto* result = static_cast<T*>(target);
   if (stride == 1) {
-    *result = reduce_run<kFunction>(x, length);
+    for (int64_t j = 0; j < columns; ++j) result[j] = reduce_run<kFunction>(x + j * length, length);
   } else if (columns >= kStep) {
     int64_t j = 0;
     for (; j + 4 * kStep <= columns; j += 4 * kStep)
@@ -72,8 +69,7 @@ void reduce(const void* source, int64_t length, int64_t columns, int64_t stride,
     const int64_t end = (length - 1) * stride + columns;
     VectorOf<T> total = splat(ir::identity_of<T>(kFunction));
     for (int64_t at = 0; at < length * stride; at += stride) {
-      total =
-          combine<kFunction, T>(total, at + kStep <= end ? load(x + at) : load_first(x + at, columns, T{0}));
+      total = combine<kFunction>(total, at + kStep <= end ? load(x + at) : load_first(x + at, columns, T{0}));
     }
     store_first(total, result, columns);
   }
@@ -96,7 +92,7 @@ int64_t locate_in_run(const T* x, int64_t length) {
     for (int64_t at = 0; at + kStep <= length; at += kStep) {
       bests = hn::IfThenElse(beats<kFunction>(load(x + at), bests), load(x + at), bests);
     }
-    best = fold_lanes<kFunction, T>(bests);
+    best = fold_lanes<kFunction>(bests);
     if (best != kWorst) {
       while (hn::AllFalse(Tag<T>(), load(x + i) == splat(best))) i += kStep;
       while (x[i] != best) ++i;
@@ -115,7 +111,7 @@ template <ir::Function kFunction, typename T>
 void locate(const void* source, int64_t length, int64_t columns, int64_t stride, int64_t* result) {
   const auto* x = static_cast<const T*>(source);
   if (stride == 1) {
-    *result = locate_in_run<kFunction>(x, length);
+    for (int64_t j = 0; j < columns; ++j) result[j] = locate_in_run<kFunction>(x + j * length, length);
     return;
   }
   constexpr int64_t kStrip = 64;

@@ -3,7 +3,7 @@
 namespace wootz::cpu::WOOTZ_ISA {
 
 Routines routines() {
-  Routines table{.name = WOOTZ_ISA_NAME, .lanes = kLanes, .find_map = find_map};
+  Routines table{.name = WOOTZ_ISA_NAME, .lanes = kLanes, .run_chain = run_chain, .find_map = find_map};
   add_product_routines(table);
   add_movement_routines(table);
   add_reduction_routines(table);

@@ -96,6 +96,7 @@ void add_random_routines(Routines& routines);
 void add_cell_routines(Routines& routines);
 MapRoutine find_map(ir::Function function, DType operand, DType result);
 MapRoutine find_math_map(ir::Function function);
+void run_chain(std::span<const ChainStep> steps, std::byte* const* slots, int64_t count);
 
 void transpose(Rows<const float> source, Rows<float> target, int64_t rows, int64_t columns);
 

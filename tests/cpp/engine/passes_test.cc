@@ -105,23 +105,28 @@ TEST(Passes, ALongChainNeedsTwoBuffers) {
 
 // Random graphs of ops that fuse, ops that do not, and aliases, with values that live for any span.
 TEST(Passes, RandomGraphsKeepTheirResults) {
-  for (int round = 0; round < 60; ++round) {
+  for (int round = 0; round < 150; ++round) {
     const Dims choices = random({120}, 0, 1 << 20, DType::kInt32).indices();
     const auto recipe = [&](Builder& b, Values pool) {
       for (size_t i = 0; i < choices.size(); i += 3) {
         const Value x = pool[choices[i] % pool.size()];
         const Value y = pool[choices[i + 1] % pool.size()];
         const Value flat = b.add(kReshape, {x, b.indices({-1})});
-        const Values options = {apply(b, kAdd, {x, y}), apply(b, kMultiply, {x, y}),
-                                apply(b, kSubtract, {x, sum(b, y)}),
+        const Values options = {apply(b, kMaximum, {x, y}),
+                                apply(b, kSubtract, {x, y}),
+                                apply(b, kAdd, {x, y}),
+                                apply(b, kMultiply, {x, y}),
+                                apply(b, kSubtract,
+                                      {x, b.add(kReduce, {y, b.indices(i % 2 == 0 ? Dims{0} : Dims{0, 1})},
+                                                {{"function", kMinimum}, {"keep_dims", false}})}),
                                 b.add(kTranspose, {x, b.indices({1, 0})}),
                                 b.add(kReshape, {apply(b, kNegate, {flat}), b.indices({9, 9})})};
         pool.push_back(options[choices[i + 2] % options.size()]);
       }
       return Values(pool.end() - 6, pool.end());
     };
-    ASSERT_TRUE(agrees({random({9, 9}, -9, 9, DType::kInt32), random({9, 9}, -9, 9, DType::kInt32)}, recipe))
-        << round;
+    const DType dtype = round % 3 == 0 ? DType::kInt32 : DType::kFloat32;
+    ASSERT_TRUE(agrees({random({9, 9}, -2, 2, dtype), random({9, 9}, -2, 2, dtype)}, recipe)) << round;
   }
 }
 
