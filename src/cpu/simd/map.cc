@@ -70,6 +70,10 @@ void select(const void* first, const void* second, const void* third, void* resu
   }
 }
 
+void copy_bits(const void* first, const void*, const void*, void* result, int64_t count) {
+  copy_bytes(first, result, count * sizeof(float));
+}
+
 template <typename T>
 using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
 
@@ -91,6 +95,8 @@ MapRoutine find_for_integers(ir::Function function) {
     case kMultiply: return map<kMultiply, T>;
     case kMaximum: return map<kMaximum, T>;
     case kMinimum: return map<kMinimum, T>;
+    case kAnd: return map<kAnd, T>;
+    case kOr: return map<kOr, T>;
     case kFloorDivide: return divide_integers<kFloorDivide, T>;
     default: return divide_integers<kFloorModulo, T>;
   }
@@ -104,7 +110,7 @@ MapRoutine find_for_numbers(ir::Function function) {
   if constexpr (std::is_integral_v<T>) {
     return find_for_integers<T>(function);
   } else {
-    return find_math_map(function);
+    return function == kBits ? copy_bits : find_math_map(function);
   }
 }
 

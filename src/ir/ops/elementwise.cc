@@ -21,7 +21,7 @@ DTypes elementwise_dtypes(const Call& call) {
     require(about.accepts(target), "there is no cast to ", target);
     return {target};
   }
-  return {about.gives_bool ? DType::kBool : dtype};
+  return {about.gives.value_or(dtype)};
 }
 
 Values lower_apply(Builder& builder, const Call& call) {
@@ -41,6 +41,10 @@ Shapes elementwise_shapes(const Call& call) {
 
 void elementwise_reference(const Attributes& attributes, Operands operands, Results results) {
   const auto function = attributes.get<Function>("function");
+  if (function == Function::kBits) {
+    std::copy_n(operands[0].data(), results[0].bytes(), results[0].data());
+    return;
+  }
   visit_dtype(operands.back().dtype(), [&]<typename In>(In) {
     visit_dtype(results[0].dtype(), [&]<typename Out>(Out) {
       const In* last = operands.back().data<In>();

@@ -11,6 +11,7 @@ namespace {
 
 bool is_float(DType dtype) { return dtype == DType::kFloat32; }
 bool is_bool(DType dtype) { return dtype == DType::kBool; }
+bool is_bits(DType dtype) { return is_bool(dtype) || is_index(dtype); }
 bool is_computable(DType dtype) { return is_number(dtype) || is_bool(dtype); }
 
 FunctionInfo describe(Function function) {
@@ -43,14 +44,15 @@ FunctionInfo describe(Function function) {
     case kMinimum: return {"minimum", 2, is_number};
     case kFloorDivide: return {"floor_divide", 2, is_index};
     case kFloorModulo: return {"floor_modulo", 2, is_index};
-    case kEqual: return {"equal", 2, is_computable, true};
-    case kNotEqual: return {"not_equal", 2, is_computable, true};
-    case kLess: return {"less", 2, is_number, true};
-    case kLessEqual: return {"less_equal", 2, is_number, true};
+    case kEqual: return {"equal", 2, is_computable, DType::kBool};
+    case kNotEqual: return {"not_equal", 2, is_computable, DType::kBool};
+    case kLess: return {"less", 2, is_number, DType::kBool};
+    case kLessEqual: return {"less_equal", 2, is_number, DType::kBool};
     case kNot: return {"not", 1, is_bool};
-    case kAnd: return {"and", 2, is_bool};
-    case kOr: return {"or", 2, is_bool};
+    case kAnd: return {"and", 2, is_bits};
+    case kOr: return {"or", 2, is_bits};
     case kSelect: return {"select", 3, is_computable};
+    case kBits: return {"bits", 1, is_float, DType::kInt32};
     case kCast: break;
   }
   return {"cast", 1, is_computable};

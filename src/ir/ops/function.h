@@ -3,6 +3,7 @@
 #include <cmath>
 #include <iosfwd>
 #include <limits>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 
@@ -48,12 +49,14 @@ enum class Function {
   kNotEqual,
   kLess,
   kLessEqual,
-  // Bools.
+  // Bools. The last two also take integers, bit by bit.
   kNot,
   kAnd,
   kOr,
   // The condition comes first.
   kSelect,
+  // The bits of a float, as an int32.
+  kBits,
   // To the node's "dtype".
   kCast,
 };
@@ -63,8 +66,8 @@ inline constexpr int kFunctionCount = static_cast<int>(Function::kCast) + 1;
 struct FunctionInfo {
   std::string_view name;
   int arity;
-  bool (*accepts)(DType);  // The type of the operands, kSelect's condition aside.
-  bool gives_bool = false;
+  bool (*accepts)(DType);      // The type of the operands, kSelect's condition aside.
+  std::optional<DType> gives;  // If not the operands' type.
 };
 
 const FunctionInfo& info(Function function);
@@ -87,8 +90,8 @@ constexpr To convert(From x) {
   }
 }
 
-// The plain meaning of all but kSelect and kCast, for floats and for integers and bools. Comparisons give 0
-// or 1. Unary functions ignore `y`.
+// The plain meaning of all but kSelect, kBits and kCast, for floats and for integers and bools. Comparisons
+// give 0 or 1. Unary functions ignore `y`.
 double evaluate(Function function, double x, double y);
 int64_t evaluate(Function function, int64_t x, int64_t y);
 

@@ -11,10 +11,11 @@ using enum Function;
 
 DTypes reduce_dtypes(const Call& call) {
   const auto function = call.get<Function>("function");
-  require(function == kAdd || function == kMultiply || function == kMaximum || function == kMinimum ||
-              function == kAnd || function == kOr,
-          "there is no reduction by ", function);
-  require(info(function).accepts(call.dtype(0)), function, " does not take ", call.dtype(0));
+  const bool on_numbers =
+      function == kAdd || function == kMultiply || function == kMaximum || function == kMinimum;
+  const bool on_bools = function == kAnd || function == kOr;
+  require(call.dtype(0) == DType::kBool ? on_bools : on_numbers && is_number(call.dtype(0)),
+          "there is no reduction of ", call.dtype(0), " by ", function);
   if (call.size() > 1) call.require_index(1);
   return {call.dtype(0)};
 }

@@ -104,6 +104,11 @@ TEST(Elementwise, CastsAndSelects) {
   }
 }
 
+TEST(Elementwise, BitsOfFloats) {
+  EXPECT_EQ(plainly({list<float>({-0.0F, 1})}, applying(kBits))[0].indices(), (Dims{INT32_MIN, 0x3f800000}));
+  EXPECT_TRUE(agrees({list(kSpecial)}, applying(kBits)));
+}
+
 TEST(Elementwise, Broadcasts) {
   const std::vector<std::pair<Shape, Shape>> pairs = {{{}, {}},
                                                       {{700, 3}, {3}},

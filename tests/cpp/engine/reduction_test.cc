@@ -34,7 +34,8 @@ TEST(Reduction, EveryFunctionTypeAndBlock) {
       const Tensor x = random(shape, -1000, 1000, dtype);
       for (const Function function : {kAdd, kMultiply, kMaximum, kMinimum, kAnd, kOr}) {
         const bool is_extreme = function == kMaximum || function == kMinimum;
-        if (!info(function).accepts(dtype) || (dtype == DType::kFloat32 && !is_extreme)) continue;
+        const bool is_logical = function == kAnd || function == kOr;
+        if (is_logical != (dtype == DType::kBool) || (dtype == DType::kFloat32 && !is_extreme)) continue;
         EXPECT_TRUE(agrees({x}, reducing(kReduce, function, {1}))) << function << dtype << text(shape);
         if (!is_extreme || shape[1] == 0) continue;
         EXPECT_TRUE(agrees({x}, reducing(kArgExtreme, function, {1}))) << function << dtype << text(shape);
