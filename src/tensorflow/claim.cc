@@ -149,9 +149,9 @@ class Judge {
 
     const std::vector<bool> decide_shapes = passes::find_static_inputs(std::move(builder).finish(outputs));
     for (size_t i = 0; i < open_ports.size(); ++i) {
-      decline_if(decide_shapes[i] && !verdicts_[open_ports[i].node].is_static,
-                 "its sizes or axes come from data, which may change at each step");
+      if (decide_shapes[i] && !verdicts_[open_ports[i].node].is_static) ragged_[id] = true;
     }
+    decline_if(ragged_[id], "its sizes or axes come from data, which may change at each step");
   }
 
   const Survey& survey_;

@@ -1,6 +1,7 @@
 #include "tensorflow/clustering.h"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <ranges>
 
@@ -34,36 +35,44 @@ class Levels {
       for (const int before : topology_.predecessors(id)) {
         levels_[id] = std::max(levels_[id], levels_[before] + rise(before, id));
       }
-      if (verdicts_[id].claimed) last_ = std::max(last_, levels_[id]);
     }
   }
 
   // Work on variables, shapes and constants alone, such as an optimizer's decay of its moments, could all run
   // first. It joins its consumers instead, so that its results are fused and not handed over.
   void delay_preparations() {
-    std::vector<bool> prepares(topology_.size());
-    for (const int id : topology_.order()) {
-      prepares[id] =
-          verdicts_[id].claimed && std::ranges::all_of(topology_.inputs(id), [&](Port input) {
-            const NodeDef& source = topology_.node(input.node);
-            return prepares[input.node] || verdicts_[input.node].is_static || source.inputs.empty();
-          });
-    }
+    constexpr int kNone = std::numeric_limits<int>::max();
+    const std::vector<bool> prepares = find_preparations();
+    std::vector<int> first_use(topology_.size(), kNone);  // By claimed work.
     for (const int id : std::views::reverse(topology_.order())) {
-      if (!prepares[id]) continue;
-      levels_[id] = last_;
-      for (const int after : topology_.successors(id)) {
-        if (verdicts_[after].claimed || !topology_.successors(after).empty()) {
+      if (prepares[id] && first_use[id] != kNone) {
+        levels_[id] = first_use[id];
+        for (const int after : topology_.successors(id)) {
           levels_[id] = std::min(levels_[id], levels_[after] - rise(id, after));
         }
       }
+      if (!verdicts_[id].claimed) continue;
+      const int use = verdicts_[id].works ? levels_[id] : first_use[id];
+      for (const Port input : topology_.inputs(id))
+        first_use[input.node] = std::min(first_use[input.node], use);
     }
+  }
+
+  std::vector<bool> find_preparations() const {
+    std::vector<bool> prepares(topology_.size());
+    const auto is_prepared = [&](Port input) {
+      return prepares[input.node] || verdicts_[input.node].is_static;
+    };
+    for (const int id : topology_.order()) {
+      prepares[id] = verdicts_[id].claimed && (access_of(topology_.node(id)) == Access::kRead ||
+                                               std::ranges::all_of(topology_.inputs(id), is_prepared));
+    }
+    return prepares;
   }
 
   const Topology& topology_;
   const std::vector<Verdict>& verdicts_;
   std::vector<int> levels_;
-  int last_ = 0;
 };
 
 bool pays(const Topology& topology, const std::vector<Verdict>& verdicts, const Cluster& cluster) {

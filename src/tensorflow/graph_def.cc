@@ -28,6 +28,23 @@ void add_input(NodeDef& node, std::string_view input) {
   node.inputs.push_back({std::string(input), index});
 }
 
+void append_node(std::string& bytes, const NodeDef& node) {
+  wire::append(bytes, kName, node.name);
+  wire::append(bytes, kOp, node.op);
+  for (const auto& [source, index] : node.inputs) {
+    wire::append(bytes, kInput, index == 0 ? source : source + ':' + std::to_string(index));
+  }
+  for (const std::string& control : node.controls) wire::append(bytes, kInput, '^' + control);
+  if (!node.device.empty()) wire::append(bytes, kDevice, node.device);
+  for (const auto& attribute : node.attributes) {
+    wire::append_message(bytes, kAttribute, [&] {
+      wire::append(bytes, kKey, attribute.first);
+      wire::append(bytes, kValue, attribute.second.bytes());
+    });
+  }
+  bytes += node.other_fields;
+}
+
 }  // namespace
 
 NodeDef NodeDef::parse(std::string_view bytes) {
@@ -46,26 +63,6 @@ NodeDef NodeDef::parse(std::string_view bytes) {
     }
   }
   return node;
-}
-
-std::string NodeDef::serialize() const {
-  std::string bytes;
-  wire::append(bytes, kName, name);
-  wire::append(bytes, kOp, op);
-  for (const Endpoint& input : inputs) {
-    wire::append(bytes, kInput,
-                 input.index == 0 ? input.node : input.node + ':' + std::to_string(input.index));
-  }
-  for (const std::string& control : controls) wire::append(bytes, kInput, '^' + control);
-  if (!device.empty()) wire::append(bytes, kDevice, device);
-  for (const auto& [key, value] : attributes) {
-    std::string entry;
-    wire::append(entry, kKey, key);
-    wire::append(entry, kValue, value.bytes());
-    wire::append(bytes, kAttribute, entry);
-  }
-  bytes += other_fields;
-  return bytes;
 }
 
 const Attribute* NodeDef::find(std::string_view attribute) const {
@@ -98,7 +95,7 @@ GraphDef GraphDef::parse(std::string_view bytes) {
 
 std::string GraphDef::serialize() const {
   std::string bytes;
-  for (const NodeDef& node : nodes) wire::append(bytes, kNode, node.serialize());
+  for (const NodeDef& node : nodes) wire::append_message(bytes, kNode, [&] { append_node(bytes, node); });
   bytes += other_fields;
   return bytes;
 }

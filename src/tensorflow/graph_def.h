@@ -22,7 +22,6 @@ struct Endpoint {
 
 struct NodeDef {
   static NodeDef parse(std::string_view bytes);
-  std::string serialize() const;
 
   // Null if there is no such attribute.
   const Attribute* find(std::string_view attribute) const;

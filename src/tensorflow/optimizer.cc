@@ -1,6 +1,7 @@
 #include "tensorflow/optimizer.h"
 
 #include <algorithm>
+#include <array>
 #include <iostream>
 
 #include "base/settings.h"
@@ -12,11 +13,10 @@ namespace {
 
 // These are not work, so the report leaves them out.
 bool is_plumbing(const NodeDef& node) {
-  for (const std::string_view op :
-       {"_Arg", "_Retval", "Const", "Identity", "NoOp", "Placeholder", "VarHandleOp"}) {
-    if (node.op == op) return true;
-  }
-  return false;
+  static constexpr std::array kOps = {"_Arg",        "_Retval",     "Const",        "Identity", "NoOp",
+                                      "Placeholder", "VarHandleOp", "Switch",       "Merge",    "Enter",
+                                      "Exit",        "LoopCond",    "NextIteration"};
+  return std::ranges::find(kOps, node.op) != kOps.end();
 }
 
 void show(const char* stage, const GraphDef& graph, const std::vector<Verdict>& verdicts) {

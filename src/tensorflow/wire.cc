@@ -96,4 +96,10 @@ void append(std::string& message, uint32_t tag, std::string_view content) {
   protozero::pbf_writer(message).add_bytes(tag, content.data(), content.size());
 }
 
+void append_message(std::string& message, uint32_t tag, FunctionRef<void()> fill) {
+  protozero::pbf_writer outer(message);
+  const protozero::pbf_writer inner(outer, tag);  // It writes the length as it ends.
+  fill();
+}
+
 }  // namespace wootz::tensorflow::wire

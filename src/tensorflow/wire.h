@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/function_ref.h"
+
 // Protocol buffers without a schema. TensorFlow exports its own protobuf library, which we must not share.
 namespace wootz::tensorflow::wire {
 
@@ -30,5 +32,9 @@ std::vector<std::string_view> strings(std::string_view message, uint32_t tag);
 
 void append(std::string& message, uint32_t tag, int64_t number);
 void append(std::string& message, uint32_t tag, std::string_view content);
+
+// A field whose content is all that `fill` appends to `message`. Large content is then not copied at each
+// level.
+void append_message(std::string& message, uint32_t tag, FunctionRef<void()> fill);
 
 }  // namespace wootz::tensorflow::wire

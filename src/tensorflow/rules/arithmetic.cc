@@ -39,6 +39,13 @@ Term floor_divide(const Site& site) {
   return compute(kFloor, site[0] / site[1]);
 }
 
+// Keras reads a float's sign bit this way, in every argmax.
+Term bitcast(const Site& site) {
+  decline_unless(site[0].dtype() == DType::kFloat32 && site.node.at("type").type() == DataType::kInt32,
+                 "it is not from float32 to int32");
+  return compute(kBits, site.inputs);
+}
+
 // The gradients of roots and reciprocals take the forward result. A zero gradient stays zero where the slope
 // is infinite.
 Term chain(Term result, Term gradient, Term product) {
@@ -116,6 +123,9 @@ Rules arithmetic_rules() {
       {"LogicalAnd", "bool bool", plain<kAnd>},
       {"LogicalOr", "bool bool", plain<kOr>},
       {"LogicalNot", "bool", plain<kNot>},
+      {"Bitcast", "T", by<bitcast>},
+      {"BitwiseAnd", "T T", plain<kAnd>},
+      {"BitwiseOr", "T T", plain<kOr>},
       {"Select", "bool T T", same_as<ir::kSelectRows>},
       {"SelectV2", "bool T T", plain<kSelect>},
   };
