@@ -26,7 +26,8 @@ def train(**settings: str) -> Any:
 
 def comparison(stock: Any, wootz: Any) -> Table:
     columns = (Column(header, justify="right") for header in ("stock", "Wootz", "speed-up"))
-    table = Table("", *columns, caption="The times include tracing and compiling.")
+    caption = "The times include tracing and compiling. Rounding makes the two runs part slowly."
+    table = Table("", *columns, caption=caption)
     for label, key in (("training (fit)", "training"), ("writing (predict)", "writing")):
         table.add_row(label, f"{stock[key]:.2f} s", f"{wootz[key]:.2f} s", f"{stock[key] / wootz[key]:.1f}x")
     table.add_section()
