@@ -6,6 +6,7 @@ The kernels are compiled once for each instruction set, and clang-tidy alone wou
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -13,12 +14,20 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+# Clang refuses the switches of GCC's own optimization passes.
+GCC_ONLY = re.compile(r" -f(no-)?(tree|ipa|schedule)-\S+")
+
 
 def check(database_folder: str, source: str) -> bool:
     """Prints the findings in `source`, and returns whether there were none."""
-    # The commands may be GCC's, with warning and optimization flags that Clang does not know.
-    lenient = ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-ignored-optimization-argument"]
-    command = ["clang-tidy", "--quiet", "-p", database_folder, *lenient, source]
+    command = [
+        "clang-tidy",
+        "--quiet",
+        "-p",
+        database_folder,
+        "--extra-arg=-Wno-unknown-warning-option",
+        source,
+    ]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if done.returncode:
         print(done.stdout, flush=True)
@@ -32,7 +41,7 @@ def main() -> int:
     arguments = parser.parse_args()
 
     commands = {
-        entry["file"]: entry
+        entry["file"]: entry | {"command": GCC_ONLY.sub("", entry["command"])}
         for entry in json.loads((arguments.build / "compile_commands.json").read_text())
         if any(Path(entry["file"]).resolve().is_relative_to(path.resolve()) for path in arguments.paths)
     }
