@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <limits>
 #include <map>
-#include <ranges>
 
 namespace wootz::tensorflow {
 namespace {
@@ -44,7 +43,7 @@ class Levels {
     constexpr int kNone = std::numeric_limits<int>::max();
     const std::vector<bool> prepares = find_preparations();
     std::vector<int> first_use(topology_.size(), kNone);  // By claimed work.
-    for (const int id : std::views::reverse(topology_.order())) {
+    for (const int id : topology_.reverse_order()) {
       if (prepares[id] && first_use[id] != kNone) {
         levels_[id] = first_use[id];
         for (const int after : topology_.successors(id)) {

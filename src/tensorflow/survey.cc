@@ -1,6 +1,6 @@
 #include "tensorflow/survey.h"
 
-#include <ranges>
+#include <algorithm>
 
 #include "tensorflow/liveness.h"
 
@@ -28,7 +28,7 @@ std::vector<bool> find_needed(const Topology& topology, const std::vector<bool>&
     }
   }
   std::vector<bool> needed = fetched;
-  for (const int id : std::views::reverse(topology.order())) {
+  for (const int id : topology.reverse_order()) {
     if (!needed[id] || starved[id] || (preserved[id] && !fetched[id])) continue;
     for (const int before : topology.predecessors(id)) needed[before] = true;
   }

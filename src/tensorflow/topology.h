@@ -37,6 +37,7 @@ class Topology {
 
   // Every node, after its predecessors.
   const std::vector<int>& order() const { return order_; }
+  std::vector<int> reverse_order() const { return {order_.rbegin(), order_.rend()}; }
 
   // Adds orderings {before, after} that the executor keeps although no edge shows them.
   void imply(const std::vector<std::pair<int, int>>& orderings);

@@ -12,21 +12,23 @@ using enum ir::Function;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 template <ir::Function kFunction>
-constexpr auto plain = [](const Site& site) { return compute(kFunction, site.inputs); };
+Terms plain(const Site& site) {
+  return compute(kFunction, site.inputs);
+}
 
 // These also stand for the updates of variables, which do not broadcast.
 template <ir::Function kFunction>
-constexpr auto update = [](const Site& site) {
+Terms update(const Site& site) {
   return compute(kFunction, {site.flag(kSameShapeMark) ? with_shape_of(site[1], site[0]) : site[0], site[1]});
-};
+}
 
 // Python's == and != ask for an answer, and not an error, if the shapes do not broadcast.
 template <ir::Function kFunction>
-constexpr auto equality = [](const Site& site) {
+Terms equality(const Site& site) {
   const Attribute* strict = site.node.find("incompatible_shape_error");
   if (strict == nullptr || strict->flag()) return compute(kFunction, site.inputs);
   return call(ir::kCompareAnyShapes, site.inputs, {{"function", kFunction}});
-};
+}
 
 Term add_all(const Site& site) {
   Term sum = site.inputs.at(0);

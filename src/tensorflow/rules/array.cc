@@ -97,7 +97,7 @@ Rules array_rules() {
       {"StridedSlice", "T Index Index Index",
        [](const Site& in) { return call(ir::kStridedSlice, in.inputs, slice_masks(in)); }},
       {"StridedSliceGrad", "Index Index Index Index T", by<strided_slice_gradient>},
-      {"Unpack", "T", by<unpack>},
+      {"Unpack", "T", unpack},
   };
 }
 

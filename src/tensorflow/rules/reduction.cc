@@ -15,10 +15,10 @@ constexpr auto reduction =
     [](const Site& site) { return reduce(kFunction, site[0], site[1], site.flag("keep_dims")); };
 
 template <ir::Function kFunction>
-constexpr auto position = [](const Site& site) {
+Terms position(const Site& site) {
   return call(ir::kArgExtreme, {site[0], with_rank(site[1], 0)},
               {{"function", kFunction}, {"dtype", site.dtype("output_type", DType::kInt64)}});
-};
+}
 
 Term mean(const Site& site) { return call(ir::kMean, site.inputs, {{"keep_dims", site.flag("keep_dims")}}); }
 

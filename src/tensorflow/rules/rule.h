@@ -34,6 +34,9 @@ struct Site {
 // its type. "N*T" is as many inputs as the attribute N says, "T..." is one for each type in the list T, and
 // "Tidx?" is int32 if the attribute is absent.
 struct Rule {
+  Rule(std::string_view op_type, std::string_view input_types, Terms (*spelling)(const Site&))
+      : op(op_type), signature(input_types), spell(spelling) {}
+
   // `Spelling` is a lambda without captures. It takes the Site, or the one or two inputs.
   template <typename Spelling>
   Rule(std::string_view op_type, std::string_view input_types, Spelling /*spelling*/)
@@ -54,13 +57,17 @@ struct Rule {
 
 using Rules = std::vector<Rule>;
 
-// A spelling that is a plain function.
+// A spelling that is a function with one result.
 template <auto kFunction>
-inline constexpr auto by = [](const Site& site) { return kFunction(site); };
+Terms by(const Site& site) {
+  return kFunction(site);
+}
 
 // A spelling that is one of the engine's ops, on the same inputs in the same order.
 template <const ir::Op& kOp>
-inline constexpr auto same_as = [](const Site& site) { return call_all(kOp, site.inputs); };
+Terms same_as(const Site& site) {
+  return call_all(kOp, site.inputs);
+}
 
 inline constexpr int64_t kAnyRank = std::numeric_limits<int64_t>::max();
 

@@ -11,7 +11,7 @@ namespace {
 
 using enum ir::Function;
 
-constexpr auto forward = [](const Site& site) { return site.inputs; };
+Terms forward(const Site& site) { return site.inputs; }
 
 Term constant(const Site& site) {
   return {&site.builder, site.builder.constant(site.node.at("value").tensor())};
@@ -90,14 +90,14 @@ Rules shape_rules() {
       {"StopGradient", "T", forward},
       {"EnsureShape", "T", by<ensure_shape>},
 
-      {"Shape", "T", by<shapes>},
-      {"ShapeN", "N*T", by<shapes>},
+      {"Shape", "T", shapes},
+      {"ShapeN", "N*T", shapes},
       {"Size", "T", by<size>},
       {"Rank", "T", [](Term x) { return cast(rank_of(x), DType::kInt32); }},
       {"Range", "Tidx? Tidx? Tidx?", same_as<ir::kRange>},
       {"BroadcastArgs", "T? T?", same_as<ir::kBroadcastShapes>},
       {"BroadcastGradientArgs", "T? T?", same_as<ir::kBroadcastAxes>},
-      {"ConcatOffset", "int32 N*shape_type?", by<concat_offsets>},
+      {"ConcatOffset", "int32 N*shape_type?", concat_offsets},
       {"DynamicStitch", "N*int32 N*T", by<stitch>},
       {"InvertPermutation", "T?", [](Term x) { return invert_permutation(x); }},
   };
