@@ -56,6 +56,16 @@ struct Ledger {
     nodes.push_back({.name = name, .op = "NoOp", .device = device, .controls = {waits.begin(), waits.end()}});
   }
 
+  void add_identity(const std::string& name, const std::string& device, const Wire& value,
+                    const Names& waits) {
+    nodes.push_back({.name = name,
+                     .op = "Identity",
+                     .device = device,
+                     .inputs = {value.endpoint},
+                     .controls = {waits.begin(), waits.end()},
+                     .attributes = {{"T", Attribute::of_type(value.dtype)}}});
+  }
+
   const Survey& survey;
   std::vector<const Cluster*> homes;
   std::set<Port> used;
@@ -194,12 +204,7 @@ class Cutter {
     }
     // A control edge would run a node even if its output is fed.
     const std::string name = text(builder_.name(), "/arrival_", id, '_', source.index);
-    if (!waits_.insert(name).second) return;
-    ledger_.nodes.push_back({.name = name,
-                             .op = "Identity",
-                             .device = device_,
-                             .inputs = {source},
-                             .attributes = {{"T", Attribute::of_type(wire.dtype)}}});
+    if (waits_.insert(name).second) ledger_.add_identity(name, device_, wire, {});
   }
 
   static bool is_ready_at_once(const NodeDef& node) {
@@ -234,8 +239,9 @@ class Cutter {
     }
     for (const auto& [port, wire] : wires_) {
       if (!ledger_.exported.contains(port)) continue;
-      ledger_.substitutes[port] = {.wire = {.endpoint = builder_.outside(wire), .is_weight = wire.is_weight},
-                                   .must_wait = !wire.is_inside || after_write_.contains(port.node)};
+      ledger_.substitutes[port] = {
+          .wire = {.endpoint = builder_.outside(wire), .dtype = wire.dtype, .is_weight = wire.is_weight},
+          .must_wait = !wire.is_inside || after_write_.contains(port.node)};
     }
   }
 
@@ -281,18 +287,23 @@ class Cutter {
   Names waits_;  // What must finish before the cluster starts.
 };
 
-// A node that stays, with its edges from absorbed nodes led elsewhere.
-NodeDef rewire(const Ledger& ledger, int id) {
+// Adds a node that stays, with its edges from absorbed nodes led elsewhere.
+void keep(Ledger& ledger, int id, const std::string& prefix) {
   const Topology& topology = ledger.survey.topology;
   NodeDef node = topology.node(id);
+  // TensorFlow may drop a control edge into one of these, and then prune the writes that only it kept.
+  const bool needs_relay = node.op == "_Retval" || node.op == "Merge";
   Names waits;
-  for (size_t i = 0; i < node.inputs.size(); ++i)
-    node.inputs[i] = ledger.follow(topology.inputs(id)[i], waits).endpoint;
-  // A function returns only when all its writes are done.
-  if (node.op == "_Retval") waits.clear();
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const Wire wire = ledger.follow(topology.inputs(id)[i], waits);
+    node.inputs[i] = wire.endpoint;
+    if (!needs_relay || waits.empty()) continue;
+    node.inputs[i] = {text(prefix, "relay_", id, '_', i)};
+    ledger.add_identity(node.inputs[i].node, node.device, wire, std::exchange(waits, {}));
+  }
   for (const int control : topology.controls(id)) waits.insert(ledger.completion(control));
   node.controls = {waits.begin(), waits.end()};
-  return node;
+  ledger.nodes.push_back(std::move(node));
 }
 
 std::string free_prefix(const Topology& topology) {
@@ -315,7 +326,7 @@ std::vector<NodeDef> cut(const Survey& survey, const std::vector<Verdict>& verdi
     Cutter(ledger, verdicts, clusters[i], text(prefix, "cluster_", i)).run();
   }
   for (int id = 0; id < survey.topology.size(); ++id) {
-    if (ledger.homes[id] == nullptr) ledger.nodes.push_back(rewire(ledger, id));
+    if (ledger.homes[id] == nullptr) keep(ledger, id, prefix);
   }
   return std::move(ledger.nodes);
 }

@@ -252,6 +252,19 @@ def test_a_session_may_feed_and_fetch_any_node():
     assert_close(results, [positive(X * 2) + positive(X)] * 3)
 
 
+def test_a_session_makes_the_writes_that_a_fetch_waits_for():
+    with tf.Graph().as_default(), v1.Session() as session:
+        x, total = v1.placeholder("float32"), tf.Variable(X)
+        with tf.control_dependencies([total.assign_add(positive(x), read_value=False)]):
+            result = tf.cumsum(tf.identity(x))
+        session.run(total.initializer)
+        with watch() as activity:
+            session.run(result, {x: X})
+        written = session.run(total)
+    assert activity.calls == 1
+    assert_close(written, X + positive(X))
+
+
 def test_a_session_with_reference_variables_is_left_alone():
     with tf.Graph().as_default(), v1.Session() as session:
         variable = v1.Variable(X, use_resource=False)

@@ -94,6 +94,22 @@ def test_order_through_data_alone_is_kept():
     assert compare_with_state(step, STATE[:1], X, steps=50).calls == 50
 
 
+def test_writes_that_only_a_control_edge_keeps_are_not_pruned():
+    total = tf.Variable(X)
+
+    @tf.function
+    def step(x):
+        total.assign_add(ballast(x))
+        return tf.reduce_sum(x)
+
+    # Run as an op, a function loses every node that its results do not wait for.
+    function = step.get_concrete_function(X)
+    with watch() as activity:
+        tf.raw_ops.StatefulPartitionedCall(args=[X, *function.captured_inputs], Tout=["float32"], f=function)
+    assert activity.calls == 1
+    assert_close(total, X + ballast(X))
+
+
 def test_scatter_updated_variables_stay_with_tensorflow():
     def step(table, x):
         table.assign_sub(ballast(x))
