@@ -11,8 +11,9 @@ namespace {
 using enum ir::Function;
 
 template <ir::Function kFunction>
-constexpr auto reduction =
-    [](const Site& site) { return reduce(kFunction, site[0], site[1], site.flag("keep_dims")); };
+Terms reduction(const Site& site) {
+  return reduce(kFunction, site[0], site[1], site.flag("keep_dims"));
+}
 
 template <ir::Function kFunction>
 Terms position(const Site& site) {
