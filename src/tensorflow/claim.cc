@@ -19,6 +19,16 @@ bool mentions_any(const NodeDef& node, Names words) {
                              [&](std::string_view word) { return node.op.find(word) != std::string::npos; });
 }
 
+// tf.data shows itself only in how it names a function's arguments. Its elements often differ in shape, and
+// compiling for one costs more than a few small ops do. A function that applies a model is worth it.
+bool prepares_data(const Topology& topology) {
+  const int first = topology.id_of("args_0");
+  if (first < 0 || topology.node(first).op != "_Arg") return false;
+  return std::ranges::none_of(topology.order(), [&](int id) {
+    return mentions_any(topology.node(id), {"Variable", "MatMul"});
+  });
+}
+
 // Why nothing in this graph is claimed, or nothing.
 std::string find_objection(const Topology& topology) {
   for (int id = 0; id < topology.size(); ++id) {
@@ -33,7 +43,7 @@ std::string find_objection(const Topology& topology) {
       return "the graph has reference variables, which change in place";
     }
   }
-  return {};
+  return prepares_data(topology) ? "the graph looks like a function of a tf.data pipeline" : "";
 }
 
 template <typename... Parts>

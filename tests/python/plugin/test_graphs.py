@@ -168,12 +168,14 @@ def test_a_graph_with_a_queue_is_left_alone():
     assert "may block" in activity.left["Sin"]
 
 
-def test_map_functions_of_a_dataset():
+@pytest.mark.parametrize("applies_a_model", [False, True])
+def test_map_functions_of_a_dataset(applies_a_model):
     rows = floats(40, 5, low=1)
-    dataset = tf.data.Dataset.from_tensor_slices(rows).map(ballast, num_parallel_calls=4).batch(8).prefetch(2)
+    scale = tf.Variable(2.0) if applies_a_model else 2.0
+    dataset = tf.data.Dataset.from_tensor_slices(rows).map(lambda x: ballast(x) * scale, num_parallel_calls=4)
     with watch() as activity:
-        assert_close(tf.concat(list(dataset), 0), ballast(rows))
-    assert activity.calls == 40
+        assert_close(tf.concat(list(dataset.batch(8).prefetch(2)), 0), ballast(rows) * 2)
+    assert activity.calls == (40 if applies_a_model else 0)
 
 
 def test_many_threads_with_many_shapes():
