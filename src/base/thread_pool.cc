@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <chrono>
 #include <csignal>
 #include <system_error>
 #include <utility>
@@ -14,18 +15,21 @@ namespace {
 
 constexpr uint64_t kNextMask = 0xffffffff;
 
-// Spins for some tens of microseconds, then lets other threads have the core between looks.
+// Spins until `condition` holds, or gives up and says false. The limit is several times what it costs to wake
+// a thread; to spin on, or to yield, would spend this thread's share of a busy machine on nothing.
 template <typename Condition>
-void spin_until(const Condition& condition) {
-  constexpr int kSpinsBeforeYielding = 2000;
-  for (int spins = 0; !condition();) {
-    if (spins < kSpinsBeforeYielding) {
-      ++spins;
+bool spin_until(const Condition& condition) {
+  constexpr std::chrono::microseconds kLimit(300);
+  constexpr int kSpinsBetweenClocks = 64;
+  if (condition()) return true;
+  const auto deadline = std::chrono::steady_clock::now() + kLimit;
+  do {
+    for (int i = 0; i < kSpinsBetweenClocks; ++i) {
       spin_pause();
-    } else {
-      std::this_thread::yield();
+      if (condition()) return true;
     }
-  }
+  } while (std::chrono::steady_clock::now() < deadline);
+  return false;
 }
 
 }  // namespace
@@ -37,7 +41,7 @@ ThreadPool::~ThreadPool() {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
-  wake_up_.notify_all();
+  loop_began_.notify_all();
   for (std::thread& worker : workers_) worker.join();
 }
 
@@ -53,6 +57,7 @@ ThreadPool& ThreadPool::shared() {
 }
 
 void ThreadPool::run(int64_t count, Task task) {
+  if (!std::exchange(started_, true)) start_workers();
   task_ = &task;
   unfinished_.store(count, std::memory_order_relaxed);
   for (int thread = 0; thread < size_; ++thread) {
@@ -60,26 +65,44 @@ void ThreadPool::run(int64_t count, Task task) {
     const uint64_t end = (count * (thread + 1) + size_ - 1) / size_;
     runs_[thread].bounds.store(end << 32 | next, std::memory_order_release);
   }
-  loop_number_.fetch_add(1, std::memory_order_release);
-  if (!awake_.load(std::memory_order_relaxed)) wake();
+  ++loop_number_;
+  if (sleeping_workers_ > 0) notify(loop_began_);
   drain(0);
-  spin_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; });
+  await_loop_end();
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
 }
 
-void ThreadPool::wake() {
-  if (!std::exchange(started_, true)) {
-    try {
-      for (int thread = 1; thread < size_; ++thread) workers_.emplace_back([this, thread] { work(thread); });
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
-      // The system has no more threads to give. Those that we have take over the others' runs.
-    }
+void ThreadPool::start_workers() {
+  try {
+    for (int thread = 1; thread < size_; ++thread) workers_.emplace_back([this, thread] { work(thread); });
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+    // The system has no more threads to give. Those that we have take over the others' runs.
   }
-  {
-    const std::lock_guard lock(mutex_);
-    awake_.store(true, std::memory_order_relaxed);
-  }
-  wake_up_.notify_all();
+}
+
+void ThreadPool::notify(std::condition_variable& sleepers) {
+  { const std::lock_guard lock(mutex_); }  // A sleeper is either before its last look, or waiting.
+  sleepers.notify_all();
+}
+
+void ThreadPool::await_loop_end() {
+  const auto has_ended = [&] { return unfinished_ == 0; };
+  if (spin_until(has_ended)) return;
+  std::unique_lock lock(mutex_);
+  caller_sleeps_ = true;
+  loop_ended_.wait(lock, has_ended);
+  caller_sleeps_ = false;
+}
+
+// Gives false if the pool is stopping.
+bool ThreadPool::await_loop_after(uint64_t loop) {
+  spin_until([&] { return loop_number_ != loop || !taken_; });
+  if (loop_number_ != loop) return true;
+  std::unique_lock lock(mutex_);
+  ++sleeping_workers_;
+  loop_began_.wait(lock, [&] { return stopping_ || loop_number_ != loop; });
+  --sleeping_workers_;
+  return !stopping_;
 }
 
 // Does tasks until none is left unclaimed: its own run from the front, then the others' from the back.
@@ -107,7 +130,7 @@ void ThreadPool::drain(int thread) {
       ++done;
       seen = rest;
     }
-    if (done > 0) unfinished_.fetch_sub(done, std::memory_order_release);
+    if (done > 0 && (unfinished_ -= done) == 0 && caller_sleeps_) notify(loop_ended_);
   }
 }
 
@@ -118,20 +141,10 @@ void ThreadPool::work(int thread) {
   sigaddset(&signals, SIGINT);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   const FlushDenormals flush;
-  while (true) {
-    {
-      std::unique_lock lock(mutex_);
-      wake_up_.wait(lock, [&] { return stopping_ || awake_.load(std::memory_order_relaxed); });
-      if (stopping_) return;
-    }
-    while (awake_.load(std::memory_order_relaxed)) {
-      const uint64_t loop = loop_number_.load(std::memory_order_acquire);
-      drain(thread);
-      spin_until([&] {
-        return loop_number_.load(std::memory_order_relaxed) != loop ||
-               !awake_.load(std::memory_order_relaxed);
-      });
-    }
+  uint64_t loop = 0;
+  while (await_loop_after(loop)) {
+    loop = loop_number_;
+    drain(thread);
   }
 }
 
@@ -140,9 +153,7 @@ Team::Team(ThreadPool& pool) {
 }
 
 Team::~Team() {
-  if (pool_ == nullptr) return;
-  pool_->awake_.store(false, std::memory_order_relaxed);
-  pool_->taken_.store(false, std::memory_order_release);
+  if (pool_ != nullptr) pool_->taken_.store(false, std::memory_order_release);
 }
 
 }  // namespace wootz

@@ -18,7 +18,7 @@ namespace wootz {
 // not depend on it.
 using Task = FunctionRef<void(int64_t task, int thread)>;
 
-// Workers that spin between the loops of one Team, and sleep at all other times.
+// Workers that spin briefly between the loops of one Team, and sleep at all other times.
 //
 // Each thread starts on its own run of a loop's tasks, so that data tends to stay in one core's cache, and
 // then takes what the others have not begun. Nobody waits for a worker that has yet to wake, or that the
@@ -44,9 +44,12 @@ class ThreadPool {
   };
 
   void run(int64_t count, Task task);
-  void wake();
+  void start_workers();
+  void notify(std::condition_variable& sleepers);
+  void await_loop_end();
   void drain(int thread);
   void work(int thread);
+  bool await_loop_after(uint64_t loop);
 
   const int size_;
   std::vector<Run> runs_;
@@ -54,13 +57,16 @@ class ThreadPool {
   bool started_ = false;
   std::atomic<bool> taken_ = false;  // By a Team.
 
+  // A thread that is about to sleep says so, and then looks once more; one that makes the change looks for
+  // sleepers after it. Sequential consistency has at least one of them see the other.
   alignas(2 * kAlignment) std::atomic<uint64_t> loop_number_ = 0;
-  std::atomic<bool> awake_ = false;
+  std::atomic<int> sleeping_workers_ = 0;
   const Task* task_ = nullptr;
   alignas(2 * kAlignment) std::atomic<int64_t> unfinished_ = 0;
+  std::atomic<bool> caller_sleeps_ = false;
 
-  alignas(2 * kAlignment) std::mutex mutex_;  // Guards what follows, and the waking of workers.
-  std::condition_variable wake_up_;
+  alignas(2 * kAlignment) std::mutex mutex_;  // Guards what follows.
+  std::condition_variable loop_began_, loop_ended_;
   bool stopping_ = false;
   std::exception_ptr error_;
   int64_t failed_task_ = 0;

@@ -28,9 +28,9 @@ class Prefetcher {
     for (uintptr_t left = quota_; left > 0;) {
       const uintptr_t stop = std::min(line_ + left, end_);
       left -= stop - line_;
-      // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      for (uintptr_t line = line_; line < stop; line += kAlignment)
-        __builtin_prefetch(reinterpret_cast<void*>(line), 0, 2);
+      for (uintptr_t line = line_; line < stop; line += kAlignment) {
+        __builtin_prefetch(reinterpret_cast<void*>(line), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+      }
       line_ = stop;
       if (stop < end_) return;
       ahead_.data += ahead_.stride;

@@ -55,7 +55,7 @@ Sloped<double> activate(Activation activation, double x) {
     case kSigmoid: return {sigmoid, sigmoid * (1 - sigmoid)};
     case kRelu: return {std::max(x, 0.0), x > 0 ? 1.0 : 0.0};
     case kRelu6: return relu6(x);
-    case kLeakyRelu: return x > 0 ? Sloped{x, 1.0} : Sloped{kLeakySlope * x, kLeakySlope};
+    case kLeakyRelu: return {x > 0 ? x : kLeakySlope * x, x > 0 ? 1 : kLeakySlope};
     case kHardSigmoid: return {relu6(x + 3).value / 6, relu6(x + 3).slope / 6};
     case kElu: return elu(x, 1, 1);
     case kSelu: return elu(x, kSeluScale, kSeluAlpha);
