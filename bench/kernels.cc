@@ -219,6 +219,7 @@ void add_all() {
   add_recurrent("lstm", 32, 15, 100, 150);
   add_recurrent("lstm", 32, 50, 128, 512);
   add_recurrent("lstm", 1, 50, 64, 256);
+  add_recurrent("lstm", 1024, 20, 10, 40);
   add_recurrent("gru", 32, 80, 32, 32);
   add_recurrent("gru", 64, 50, 128, 256);
   add_recurrent("gru_reset_before", 64, 50, 64, 128);

@@ -71,49 +71,34 @@ class Transposition final : public Kernel {
   Split split_;
 };
 
-class Embed final : public Kernel {
+// Writes each of the first operands to its window on the result, over the last operand if that is a
+// background.
+class Assemble final : public Kernel {
  public:
-  explicit Embed(const Site& site)
+  Assemble(const Site& site, const std::vector<ir::Window>& windows)
       : routines_(site.routines),
-        background_{{site.result_shape().count()}, {0}, 0},
-        window_(ir::Window::of(site.node.attributes).collapsed()),
         size_(size_of(site.dtype(0))),
-        fill_(Split::for_threads(background_.shape[0], kCyclesPerElement, site.threads, kAlignment)),
-        copy_(Split::for_threads(window_.shape.count(), kCyclesPerElement, site.threads, kAlignment)) {}
-
-  void run(const Invocation& call) const override {
-    fill_.run(call.team, [&](int64_t first, int64_t count, int) {
-      routines_.read_window(background_, size_, call.operand(1), call.result() + first * size_, first, count);
-    });
-    copy_.run(call.team, [&](int64_t first, int64_t count, int) {
-      routines_.write_window(window_, size_, call.operand(0) + first * size_, call.result(), first, count);
-    });
-  }
-
- private:
-  const Routines& routines_;
-  ir::Window background_, window_;
-  int64_t size_;
-  Split fill_, copy_;
-};
-
-class Join final : public Kernel {
- public:
-  explicit Join(const Site& site) : routines_(site.routines), size_(size_of(site.dtype(0))) {
-    const Shape& whole = site.result_shape();
-    int64_t column = 0;
-    for (int i = 0; i < std::ssize(site.node.operands); ++i) {
-      windows_.push_back(ir::Window{site.shape(i), {whole[1], 1}, column}.collapsed());
-      counts_.push_back(site.shape(i).count());
-      column += site.shape(i)[1];
+        background_{{site.result_shape().count()}, {0}, 0} {
+    int64_t covered = 0;
+    for (const ir::Window& window : windows) {
+      windows_.push_back(window.collapsed());
+      counts_.push_back(window.shape.count());
+      covered += counts_.back();
     }
-    parts_ = Split::for_threads(whole.count(), kCyclesPerElement, site.threads).parts();
+    if (covered < background_.shape[0])
+      fill_ = Split::for_threads(background_.shape[0], kCyclesPerElement, site.threads, kAlignment);
+    parts_ = Split::for_threads(covered, kCyclesPerElement, site.threads).parts();
   }
 
-  // A task copies the same fraction of each operand, so it fills one band of rows.
   void run(const Invocation& call) const override {
+    const auto operands = static_cast<int>(windows_.size());
+    fill_.run(call.team, [&](int64_t first, int64_t count, int) {
+      routines_.read_window(background_, size_, call.operand(operands), call.result() + first * size_, first,
+                            count);
+    });
+    // A task copies the same fraction of each operand, so it fills one band of rows.
     call.team.for_each(parts_, [&](int64_t part, int) {
-      for (int i = 0; i < std::ssize(windows_); ++i) {
+      for (int i = 0; i < operands; ++i) {
         const int64_t first = counts_[i] * part / parts_;
         routines_.write_window(windows_[i], size_, call.operand(i) + first * size_, call.result(), first,
                                counts_[i] * (part + 1) / parts_ - first);
@@ -124,8 +109,10 @@ class Join final : public Kernel {
  private:
   const Routines& routines_;
   int64_t size_;
+  ir::Window background_;
   std::vector<ir::Window> windows_;
   Dims counts_;
+  Split fill_;
   int64_t parts_ = 0;
 };
 
@@ -141,7 +128,18 @@ std::unique_ptr<Kernel> make_window(const Site& site) {
   return std::make_unique<WindowCopy>(site, std::move(window));
 }
 
-std::unique_ptr<Kernel> make_embed(const Site& site) { return std::make_unique<Embed>(site); }
-std::unique_ptr<Kernel> make_join(const Site& site) { return std::make_unique<Join>(site); }
+std::unique_ptr<Kernel> make_embed(const Site& site) {
+  return std::make_unique<Assemble>(site, ir::Window::all_of(site.node.attributes));
+}
+
+std::unique_ptr<Kernel> make_join(const Site& site) {
+  std::vector<ir::Window> windows;
+  int64_t column = 0;
+  for (int i = 0; i < std::ssize(site.node.operands); ++i) {
+    windows.push_back({site.shape(i), {site.result_shape()[1], 1}, column});
+    column += site.shape(i)[1];
+  }
+  return std::make_unique<Assemble>(site, windows);
+}
 
 }  // namespace wootz::cpu

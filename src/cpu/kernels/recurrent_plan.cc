@@ -53,7 +53,7 @@ RecurrentPlan::RecurrentPlan(const Site& site)
   parts = Split(batch, shares_blocks ? 1 : std::min(worthwhile, parts_each * threads));
 
   // Small blocks keep a step's planes in L1; large weights need more rows to pay for being read.
-  const int64_t most_rows = weights > (100 << 10) ? 128 : 32;
+  const int64_t most_rows = weights > (100 << 10) ? 128 : z_stride > 100 && weights < (32 << 10) ? 16 : 32;
   const int64_t largest = std::max<int64_t>(parts.largest(), 1);
   block_rows = std::min(largest, round_up(divide_up(largest, divide_up(largest, most_rows)), 4));
   chunk_turns =

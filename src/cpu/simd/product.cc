@@ -138,24 +138,57 @@ HWY_NOINLINE void multiply_ragged_panel(const Product& p, Prefetcher& prefetcher
   }
 }
 
-void multiply(const Product& p) {
+// The panel at `column`, for at most `depth_step` of the depth from `depth` on.
+HWY_INLINE Product part_of(const Product& p, int64_t column, int64_t depth, int64_t depth_step) {
   const bool packed = p.b_row_stride == Product::kPacked;
-  const int64_t depth_blocks = divide_up(p.k, kDepthBlock);
-  const int64_t depth_step = depth_blocks == 1 ? p.k : divide_up(p.k, depth_blocks);
-  const int64_t tiles = depth_blocks * divide_up(p.m * p.n, tile_rows(kPanelVectors) * kPanel);
-  Prefetcher prefetcher(p.ahead, std::max<int64_t>(tiles, 1));
   Product part = p;
-  for (int64_t column = 0; column < p.n; column += kPanel) {
-    part.n = std::min(kPanel, p.n - column);
-    part.c = p.c + column;
-    if (packed) part.b_row_stride = round_up(part.n, kLanes);
-    for (int64_t depth = 0; depth < p.k; depth += depth_step) {
-      part.k = std::min(depth_step, p.k - depth);
-      part.a = p.a + depth * p.a_depth_stride;
-      part.b = p.b + (packed ? column * p.k : column) + depth * part.b_row_stride;
-      part.accumulate = p.accumulate || depth > 0;
-      part.n % kLanes == 0 ? multiply_any_panel(part, prefetcher) : multiply_ragged_panel(part, prefetcher);
+  part.n = std::min(kPanel, p.n - column);
+  part.k = std::min(depth_step, p.k - depth);
+  part.a += depth * p.a_depth_stride;
+  if (packed) part.b_row_stride = round_up(part.n, kLanes);
+  part.b += (packed ? column * p.k : column) + depth * part.b_row_stride;
+  part.c += column;
+  part.accumulate |= depth > 0;
+  return part;
+}
+
+void multiply(const Product& p) {
+  constexpr int64_t kTileCount = tile_rows(kPanelVectors) * kPanel;
+  constexpr int64_t kFitsL2 = 64 << 10;
+  // A transposed a takes a cache line for each step of the depth, beside the panel.
+  const int64_t depth_blocks = divide_up(p.k, p.a_depth_stride == 1 ? kDepthBlock : 128);
+  const int64_t depth_step = depth_blocks == 1 ? p.k : divide_up(p.k, depth_blocks);
+  const bool fetches_b =
+      p.b_row_stride == Product::kPacked && p.ahead.length == 0 && p.k * p.n > kFitsL2 && p.m > 8;
+  const bool copies_b = p.b_row_stride > 256 && p.m >= 64;
+  Prefetcher prefetcher(p.ahead, depth_blocks * divide_up(p.m * p.n, kTileCount) + 1);
+  HWY_ALIGN float panel[kDepthBlock * kPanel];
+
+  // The larger of a and c is passed over once, and the smaller stays in L2.
+  const bool depth_first = p.k <= 2 * p.n;
+  for (int64_t column = 0, depth = 0; column < p.n && depth < p.k;) {
+    Product part = part_of(p, column, depth, depth_step);
+    if (depth_first) {
+      depth = depth + depth_step < p.k ? depth + depth_step : 0;
+      if (depth == 0) column += kPanel;
+    } else {
+      column = column + kPanel < p.n ? column + kPanel : 0;
+      if (column == 0) depth += depth_step;
     }
+    if (fetches_b && column < p.n && depth < p.k) {
+      const Product next = part_of(p, column, depth, depth_step);
+      prefetcher = Prefetcher({next.b, next.k * next.b_row_stride}, divide_up(p.m * kPanel, kTileCount));
+    }
+    if (copies_b) {
+      // Rows that lie far apart would take half as much again of L1.
+      for (int64_t row = 0; row < part.k; ++row) {
+        for (int64_t i = 0; i < part.n; i += kLanes)
+          store(load(part.b + row * part.b_row_stride + i), panel + row * kPanel + i);
+      }
+      part.b = panel;
+      part.b_row_stride = kPanel;
+    }
+    part.n % kLanes == 0 ? multiply_any_panel(part, prefetcher) : multiply_ragged_panel(part, prefetcher);
   }
 }
 

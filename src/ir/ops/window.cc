@@ -48,20 +48,26 @@ void window_reference(const Attributes& attributes, Operands operands, Results r
 }
 
 Shapes embed_shapes(const Call& call) {
-  const Window window = Window::of(call.attributes());
+  const std::vector<Window> windows = Window::all_of(call.attributes());
   const Shape& whole = call.get<Shape>("whole");
-  require_inside(window, whole.count());
-  require(window.shape.count() == call.shape(0).count(), "the input ", call.shape(0),
-          " does not fill the window ", window.shape);
-  require(call.shape(1).empty(), "the padding value must be a scalar, not of shape ", call.shape(1));
+  const int parts = call.size() - 1;
+  require(std::ssize(windows) == parts, "there are ", parts, " parts for ", windows.size(), " windows");
+  for (int i = 0; i < parts; ++i) {
+    require_inside(windows[i], whole.count());
+    require(windows[i].shape.count() == call.shape(i).count(), "the input ", call.shape(i),
+            " does not fill the window ", windows[i].shape);
+  }
+  require(call.shape(parts).empty(), "the padding value must be a scalar, not of shape ", call.shape(parts));
   return {whole};
 }
 
 void embed_reference(const Attributes& attributes, Operands operands, Results results) {
-  const Window window = Window::of(attributes);
-  for (int64_t i = 0; i < results[0].count(); ++i) copy_elements(operands[1], 0, results[0], i);
-  for (int64_t i = 0; i < operands[0].count(); ++i)
-    copy_elements(operands[0], i, results[0], window.locate(i));
+  for (int64_t i = 0; i < results[0].count(); ++i) copy_elements(operands.back(), 0, results[0], i);
+  const Tensor* part = operands.data();
+  for (const Window& window : Window::all_of(attributes)) {
+    for (int64_t i = 0; i < part->count(); ++i) copy_elements(*part, i, results[0], window.locate(i));
+    ++part;
+  }
 }
 
 Shapes join_shapes(const Call& call) {
@@ -89,6 +95,14 @@ void join_reference(const Attributes&, Operands operands, Results results) {
 
 Window Window::of(const Attributes& attributes) {
   return {attributes.get<Shape>("shape"), attributes.get<Dims>("strides"), attributes.get<int64_t>("offset")};
+}
+
+std::vector<Window> Window::all_of(const Attributes& attributes) {
+  std::vector<Window> windows;
+  for (const int64_t offset : attributes.get<Dims>("offsets")) {
+    windows.push_back({attributes.get<Shape>("shape"), attributes.get<Dims>("strides"), offset});
+  }
+  return windows;
 }
 
 Window Window::collapsed() const {
@@ -150,9 +164,11 @@ Value embed(Builder& builder, Value x, Value background, const Window& window, c
   if (window.shape.count() == shape.count() && window.collapsed().strides == Dims{1}) {
     return alias(builder, x, shape);
   }
-  return builder.add(
-      kEmbed, {x, background},
-      {{"shape", window.shape}, {"strides", window.strides}, {"offset", window.offset}, {"whole", shape}});
+  return builder.add(kEmbed, {x, background},
+                     {{"shape", window.shape},
+                      {"strides", window.strides},
+                      {"offsets", Dims{window.offset}},
+                      {"whole", shape}});
 }
 
 const Op kAlias = {
@@ -170,11 +186,8 @@ const Op kWindow = {.name = "window",
                     .shapes = window_shapes,
                     .reference = window_reference};
 
-const Op kEmbed = {.name = "embed",
-                   .operands = 2,
-                   .dtypes = one_dtype,
-                   .shapes = embed_shapes,
-                   .reference = embed_reference};
+const Op kEmbed = {
+    .name = "embed", .dtypes = one_dtype, .shapes = embed_shapes, .reference = embed_reference};
 
 const Op kJoin = {.name = "join", .dtypes = one_dtype, .shapes = join_shapes, .reference = join_reference};
 

@@ -12,7 +12,8 @@ struct Window {
   int64_t offset = 0;
 
   static Window whole(const Shape& shape) { return {shape, row_major_strides(shape), 0}; }
-  static Window of(const Attributes& attributes);
+  static Window of(const Attributes& attributes);                   // Of a kWindow.
+  static std::vector<Window> all_of(const Attributes& attributes);  // Of a kEmbed.
 
   // The same elements in the same order, on as few axes as possible, and at least one.
   Window collapsed() const;
@@ -35,7 +36,8 @@ extern const Op kAlias;
 // (x; "shape", "strides", "offset"): the elements of a window on x.
 extern const Op kWindow;
 
-// (x, background; "shape", "strides", "offset", "whole"): see `embed`. The window does not overlap itself.
+// (parts..., background; "shape", "strides", "offsets", "whole"): as `embed`, with a window of that shape and
+// those strides at each offset. No two elements of the windows coincide.
 extern const Op kEmbed;
 
 // (matrices...) with one number of rows: side by side.

@@ -1,11 +1,14 @@
 #include "passes/passes.h"
 
+#include <numeric>
+
 #include "engine/harness.h"
 #include "ir/ops/elementwise.h"
 #include "ir/ops/layout.h"
 #include "ir/ops/matmul.h"
 #include "ir/ops/reduction.h"
 #include "ir/ops/shape_arithmetic.h"
+#include "ir/ops/slicing.h"
 #include "ir/ops/window.h"
 #include "ir/printer.h"
 #include "ir/verifier.h"
@@ -92,6 +95,33 @@ TEST(Passes, ASharedWeightsGradientIsOneProduct) {
     return Values{sum(b, product(b, b.add(kTranspose, {in[0], b.indices({0, 2, 1})}), in[1]))};
   });
   EXPECT_EQ(kernels_of(graph), "gemm");
+}
+
+TEST(Passes, GradientsOfSlicesMergeUnlessTheyOverlap) {
+  // The sum of [4,6,5] tensors, each with a part at [:, start:start + 2].
+  const auto summing = [](const Dims& starts) {
+    return [=](Builder& b, const Values& in) {
+      Values terms;
+      for (const int64_t start : starts) {
+        terms.push_back(b.add(kStridedUnslice,
+                              {in[terms.size()], b.indices({4, 6, 5}), b.indices({0, start}),
+                               b.indices({4, start + 2}), b.indices({1, 1})},
+                              {{"begin_mask", 0},
+                               {"end_mask", 0},
+                               {"ellipsis_mask", 0},
+                               {"new_axis_mask", 0},
+                               {"shrink_axis_mask", 0}}));
+      }
+      return Values{std::accumulate(terms.begin() + 1, terms.end(), terms[0], [&](Value x, Value y) {
+        return apply(b, kAdd, {x, y});
+      })};
+    };
+  };
+  const Tensors parts = {random({4, 2, 5}), random({4, 2, 5}), random({4, 2, 5})};
+  EXPECT_EQ(kernels_of(optimized(parts, summing({4, 0, 2}))), "embed");
+  EXPECT_EQ(kernels_of(optimized(parts, summing({0, 4, 3}))), "embed embed fused");
+  for (const Dims& starts : std::vector<Dims>{{4, 0, 2}, {0, 4, 3}, {1, 3}, {2, 2}})
+    EXPECT_TRUE(agrees(parts, summing(starts)));
 }
 
 TEST(Passes, ALongChainNeedsTwoBuffers) {
