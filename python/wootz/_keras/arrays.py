@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import keras
@@ -20,6 +20,10 @@ from wootz._keras.patching import UnknownKerasError
 
 Array = npt.NDArray[Any]
 MakeDataset = Callable[[Any], Any]
+
+# A run of batches is cut at once. It stays small enough not to push the model out of the cache.
+_SHORTEST_RUN, _LONGEST_RUN = 4, 64
+_RUN_BYTES = 256 * 1024
 
 
 def require_known_adapter() -> None:
@@ -59,7 +63,6 @@ class ArrayBatches:
     def __init__(self, adapter: Any, make_dataset: MakeDataset) -> None:
         self._adapter = adapter
         self._make_dataset = make_dataset
-        self.count: int = adapter.num_batches
 
     def __iter__(self) -> "ArrayIterator":
         return ArrayIterator(self)
@@ -74,18 +77,41 @@ class ArrayBatches:
         rows = None if self._adapter.has_partial_batch else self._adapter._batch_size
         return _map(lambda array: tf.TensorSpec((rows, *array.shape[1:]), array.dtype), self._adapter._inputs)
 
-    def draw_order(self) -> Array | None:
-        """Returns the rows in the order of a new epoch, or None if they are not shuffled."""
-        return shuffling.draw_order(self._adapter, self._make_dataset) if self._adapter._shuffle else None
+    def epoch(self) -> Iterator[Any]:
+        adapter = self._adapter
+        size, total = adapter._batch_size, adapter._num_samples
+        order = shuffling.draw_order(adapter, self._make_dataset) if adapter._shuffle else None
+        start = 0
+        while start < total:
+            count = max(1, min(self._run_length, (total - start) // size))
+            rows = slice(start, start + count * size)
+            yield from self._cut(rows if order is None else order[rows], count)
+            start = rows.stop
 
-    def batch(self, index: int, order: Array | None) -> Any:
-        size = self._adapter._batch_size
-        rows = slice(index * size, (index + 1) * size)
+    def _cut(self, rows: slice | Array, count: int) -> Iterable[Any]:
+        """Returns these rows as `count` batches of one size."""
+
+        def to_tensor(array: Array) -> Any:
+            # A tensor may share its array's memory and outlive the step, so it never gets a view.
+            return EagerTensor(array[rows].copy() if isinstance(rows, slice) else array[rows], device)
+
+        context.ensure_initialized()
         device = context.context().device_name
-        # A tensor may share its array's memory and outlive the step, so it never gets a view.
-        if order is None:
-            return _map(lambda array: EagerTensor(array[rows].copy(), device), self._adapter._inputs)
-        return _map(lambda array: EagerTensor(array[order[rows]], device), self._adapter._inputs)
+        tensors = _map(to_tensor, self._adapter._inputs)
+        if count == 1:
+            return [tensors]
+        parts = _map(lambda tensor: iter(tf.split(tensor, count)), tensors)
+        return [_map(next, parts) for _ in range(count)]
+
+    @functools.cached_property
+    def _run_length(self) -> int:
+        """How many batches are cut at once. Making a tensor costs far more than splitting one."""
+        adapter = self._adapter
+        if adapter.num_batches < _SHORTEST_RUN:
+            return 1
+        all_bytes = sum(array.nbytes for array in tf.nest.flatten(adapter._inputs) if array is not None)
+        length = min(_LONGEST_RUN, _RUN_BYTES * adapter.num_batches // max(all_bytes, 1))
+        return int(length) if length >= _SHORTEST_RUN else 1
 
 
 class ArrayIterator(OwnedIterator):  # type: ignore[misc]
@@ -97,7 +123,7 @@ class ArrayIterator(OwnedIterator):  # type: ignore[misc]
     def __init__(self, batches: ArrayBatches) -> None:
         self._batches = batches
         self._position = 0
-        self._order: Array | None = None
+        self._epoch = batches.epoch()
         self._has_pipeline = False
 
     @property
@@ -120,13 +146,10 @@ class ArrayIterator(OwnedIterator):  # type: ignore[misc]
         if self._has_pipeline or not tf.executing_eagerly():
             self._start_pipeline()
             return super()._next_internal()
-        if self._position == self._batches.count:
-            raise tf.errors.OutOfRangeError(None, None, "End of sequence")
-        if self._position == 0:
-            context.ensure_initialized()
-            self._order = self._batches.draw_order()
-        self._position += 1
-        return self._batches.batch(self._position - 1, self._order)
+        for batch in self._epoch:
+            self._position += 1
+            return batch
+        raise tf.errors.OutOfRangeError(None, None, "End of sequence")
 
 
 class _NotDenseError(Exception):

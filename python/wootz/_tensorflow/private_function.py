@@ -1,7 +1,8 @@
 """A `tf.function` that only we call: it is cheap to call, and its graphs may hold our ops."""
 
+import operator
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from tensorflow.python.eager import context, execute, record
 from tensorflow.python.eager.polymorphic_function.atomic_function import InterpolateRuntimeError
 from tensorflow.python.framework.ops import EagerTensor
 from tensorflow.python.ops.control_flow_v2_func_graphs import ControlFlowFuncGraph
+from tensorflow.python.ops.op_selector import UnliftableError
 
 from wootz import _messages
+from wootz._tensorflow import inline_call
 
 # Data whose shapes never repeat would otherwise grow the table of shortcuts for ever.
 _MOST_SHORTCUTS = 1024
@@ -43,7 +46,8 @@ class PrivateFunction:
         self._function = tf.function(tf.autograph.experimental.do_not_convert(trace), reduce_retracing=True)
         # TensorFlow sees only the calls that find no shortcut, and would think that nearly all retrace.
         self._function._omit_frequent_tracing_warning = True
-        self._shortcuts: dict[Hashable, _Shortcut | None] = {}
+        self._callers: dict[Any, _Caller | None] = {}
+        self._shortcuts: dict[Hashable, _Caller | None] = {}
 
     @property
     def first_trace(self) -> Any:
@@ -55,20 +59,27 @@ class PrivateFunction:
 
     def __call__(self, data: Any) -> Any:
         tensors: list[Any] = []
+        runtime = context.context()
         try:
-            key = (_flatten(data, tensors), context.context().device_name)
+            key = (_flatten(data, tensors), runtime.device_name)
         except _NotPlainError:
             return self._function(data)
         if record.could_possibly_record():
             return self._function(data)
         if shortcut := self._shortcuts.get(key):
-            return shortcut(tensors)
+            return shortcut(tensors, runtime)
 
-        results = self._function(data)
-        if key not in self._shortcuts:
-            if len(self._shortcuts) >= _MOST_SHORTCUTS:
-                self._shortcuts.clear()
-            self._shortcuts[key] = _Shortcut.to(self._function.get_concrete_function(data), len(tensors))
+        try:
+            trace = self._function.get_concrete_function(data)
+        except UnliftableError:
+            # The function makes a variable out of its data, which only its first trace does.
+            return self.first_trace(data)
+        if trace not in self._callers:
+            self._callers[trace] = _Caller.of(trace, len(tensors))
+        if len(self._shortcuts) >= _MOST_SHORTCUTS:
+            self._shortcuts.clear()
+        shortcut = self._shortcuts[key] = self._callers[trace]
+        results = shortcut(tensors, runtime) if shortcut else self._function(data)
         _messages.flush()
         return results
 
@@ -94,11 +105,11 @@ def _flatten(data: Any, tensors: list[Any]) -> Hashable:
     raise _NotPlainError
 
 
-class _Shortcut:
+class _Caller:
     """Runs one trace on its flat inputs."""
 
     @classmethod
-    def to(cls, trace: Any, input_count: int) -> "_Shortcut | None":
+    def of(cls, trace: Any, input_count: int) -> "_Caller | None":
         """Returns None for a trace whose calls need more than its inputs and fixed captures."""
         graph = trace.graph
         plain = (
@@ -113,14 +124,31 @@ class _Shortcut:
         self._name = self._function.name.decode()
         self._captures = list(trace.captured_inputs)
         self._output_count = len(self._function.function_type.flat_outputs)
-        self._pack = self._function.function_type.pack_output
+        self._pack = _packer(trace)
+        self._inline = inline_call.InlineCall(self._function) if inline_call.suits(trace.graph) else None
 
-    def __call__(self, tensors: list[Any]) -> Any:
-        runtime = context.context()
+    def __call__(self, tensors: list[Any], runtime: Any) -> Any:
         options = runtime.function_call_options.as_attrs()
         attributes = ("executor_type", options["executor_type"], "config_proto", options["config_proto"])
-        with InterpolateRuntimeError(self._function):
-            outputs = execute.execute(
-                self._name, self._output_count, tensors + self._captures, attributes, runtime
-            )
+        inputs = tensors + self._captures
+        try:
+            if self._inline:
+                outputs = self._inline(inputs, attributes, runtime)
+            else:
+                outputs = execute.execute(self._name, self._output_count, inputs, attributes, runtime)
+        except tf.errors.OpError:
+            # Adds the lines of the user's code that made the failing op.
+            with InterpolateRuntimeError(self._function):
+                raise
         return self._pack(outputs)
+
+
+def _packer(trace: Any) -> Callable[[Sequence[Any]], Any]:
+    """Returns the function that nests the trace's flat outputs; a quick one for the two usual forms."""
+    form = trace.structured_outputs
+    if isinstance(form, tf.Tensor):
+        return operator.itemgetter(0)
+    if type(form) is dict and all(type(name) is str and isinstance(form[name], tf.Tensor) for name in form):
+        places = [(name, sorted(form).index(name)) for name in form]
+        return lambda outputs: {name: outputs[place] for name, place in places}
+    return trace.function_type.pack_output  # type: ignore[no-any-return]

@@ -50,6 +50,8 @@ CASES = {
     "shuffled": lambda: {"x": ROWS, "y": -ROWS},
     "shuffled in batches": lambda: {"x": ROWS, "shuffle": "batch"},
     "whole batches": lambda: {"x": ROWS[:20], "y": ROWS[:20]},
+    "many batches": lambda: {"x": [numbers(421, 3), numbers(421) > 0], "batch_size": 6, "epochs": 1},
+    "many in order": lambda: {"x": {"a": np.arange(135, dtype="uint16")}, "batch_size": 2, "shuffle": False},
     "one short batch": lambda: {"x": ROWS[:3], "y": ROWS[:3]},
     "nested": lambda: {
         "x": {"b": ROWS, "a": [ROWS + 1, ROWS + 2]},

@@ -107,6 +107,32 @@ def test_a_dropped_model_and_its_data_are_freed(twins):
     assert twins.wootz.run(survivors) == []
 
 
+def dropping_models_while_others_run():
+    survivor = recurrent_model()
+    expected = survivor.predict(X, verbose=0)
+    done = threading.Event()
+
+    def keep_predicting():
+        agreements = []
+        while not done.wait(0.001):
+            agreements.append(np.array_equal(survivor.predict(X, verbose=0), expected))
+        return agreements
+
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        agreements = pool.submit(keep_predicting)
+        try:
+            for _ in range(4):
+                recurrent_model().predict(X, verbose=0)
+                gc.collect()
+        finally:
+            done.set()
+        return agreements.result()
+
+
+def test_dropping_a_model_does_not_disturb_its_like(twins):
+    assert set(twins.wootz.run(dropping_models_while_others_run)) == {True}
+
+
 def resident_megabytes():
     gc.collect()
     with open("/proc/self/statm") as file:  # noqa: PTH123

@@ -180,6 +180,38 @@ def test_an_overridden_step_draws_stocks_random_numbers(twins, source):
     twins.compare(own_train_step, source)
 
 
+def variable_made_of_data():
+    kept = []
+
+    class Centring(keras.Model):
+        def predict_step(self, x):
+            if not kept:
+                kept.append(tf.Variable(tf.reduce_mean(x)))
+            return x - kept[0]
+
+    return Centring().predict(X, batch_size=8, verbose=0)
+
+
+def test_a_step_may_make_a_variable_of_its_first_batch(twins):
+    twins.compare(variable_made_of_data)
+
+
+def steps_without_logs():
+    class Silent(keras.Sequential):
+        def train_step(self, data):
+            super().train_step(data)
+            return {}
+
+    model = Silent([keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    model.fit(X, Y, batch_size=8, verbose=0)
+    return model.get_weights(), int(model.optimizer.iterations.numpy())
+
+
+def test_a_step_that_returns_nothing_still_trains(twins):
+    assert twins.compare(steps_without_logs)[1] == 3
+
+
 def own_train_function(epoch):
     model = dense_model()
     model.fit(X, Y, verbose=0)
