@@ -74,7 +74,7 @@ def _wrap_iterator(stock: Function) -> Function:
 def _wrap_get_dataset(stock: Function) -> Function:
     def get_tf_dataset(self: Any) -> Any:
         loop = _loop_wanting_data.get()
-        if loop is None or type(self) is not ArrayDataAdapter or tf.distribute.has_strategy():
+        if loop is None or type(self) is not ArrayDataAdapter:
             return stock(self)
         # Keras works on a copy of the data, which a callback that writes to the arrays does not reach.
         return arrays.ArrayBatches.of(self, stock, snapshot=loop.has_callbacks) or stock(self)
