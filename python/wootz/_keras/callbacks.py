@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from keras.callbacks import Callback, CallbackList, ProgbarLogger
+from tensorflow.python.framework.ops import EagerTensor
 
 from wootz._keras.patching import Function, Patch, wrap
 
@@ -34,8 +35,24 @@ def _wrap_event(event: str, applies: Callable[[], bool], stock: Function) -> Fun
         if type(self) is not CallbackList or not applies():
             stock(self, batch, logs)
         elif listeners := [callback for callback in self.callbacks if listens(callback)]:
-            # Waking a thread costs more than the progress bar does, and takes a core from the engine.
-            only_progress = all(type(callback) is ProgbarLogger for callback in listeners)
-            (dispatch_here if only_progress else stock)(self, batch, logs)
+            if all(type(callback) is ProgbarLogger for callback in listeners):
+                # Waking a thread costs more than the progress bar does, and takes a core from the engine.
+                dispatch_here(self, batch, _with_floats(logs))
+            else:
+                stock(self, batch, logs)
 
     return dispatch
+
+
+def _with_floats(logs: Any) -> Any:
+    """Turns the scalar tensors into floats, as Keras is about to do by a much longer way."""
+    if type(logs) is not dict:
+        return logs
+    return {
+        name: float(value) if type(value) is EagerTensor and _is_real_scalar(value) else value
+        for name, value in logs.items()
+    }
+
+
+def _is_real_scalar(tensor: Any) -> bool:
+    return bool(tensor.dtype.is_floating and not tensor._shape_tuple())
