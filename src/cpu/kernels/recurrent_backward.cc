@@ -9,7 +9,8 @@ using namespace ir::recurrent;
 
 class RecurrentBackward final : public Kernel {
  public:
-  explicit RecurrentBackward(const Site& site) : plan_(site), wants_x_(site.wanted[kX] && plan_.inputs > 0) {
+  explicit RecurrentBackward(const Site& site)
+      : plan_(site), wants_x_(site.wanted[kX] && plan_.inputs > 0), wants_h0_(site.wanted[kH0]) {
     const RecurrentPlan& p = plan_;
     for (int i = 0; i < kReserve; ++i) has_cotangent_[i] = ir::is_present(site.shape(kOutputCotangent + i));
     const int64_t plane = p.block_rows * p.padded;
@@ -34,6 +35,7 @@ class RecurrentBackward final : public Kernel {
     reset_h_ = own.add_floats(plane);
     unmasked_ = own.add_floats(std::max(plane, p.chunk_rows * x_.padded));
     first_live_ = own.add_bytes(p.block_rows * size_of(DType::kInt64));
+    places_ = own.add_bytes(p.chunk_rows * size_of(DType::kInt64));
     part_bytes_ = own.bytes();
     scratch_.add_bytes(part_bytes_ * p.parts.parts());
   }
@@ -121,8 +123,8 @@ class RecurrentBackward final : public Kernel {
         const int64_t first = std::max<int64_t>(last - p.chunk_turns, 0);
         for (int64_t turn = last - 1; turn >= first; --turn)
           step(turn, (turn - first) * block.rows * p.z_stride);
-        add_weight_gradients(first, last - first, !opens_part || last < p.steps);
         if (kernel.wants_x_) write_x_gradient(first, last - first);
+        add_weight_gradients(first, last - first, !opens_part || last < p.steps);
       }
       store_gradient(scratch(kernel.state_), kH0);
       if (has_carry) store_gradient(scratch(kernel.carry_), kC0);
@@ -170,6 +172,7 @@ class RecurrentBackward final : public Kernel {
           apply(p.routines.retreat_reset, first, rows, reset_h);
         });
       }
+      if (turn == 0 && !kernel.wants_h0_) return;
       for (int64_t group = 0; group < groups; ++group) carry_back(turn, group, at, state, true);
     }
 
@@ -227,25 +230,30 @@ class RecurrentBackward final : public Kernel {
       }
     }
 
+    // This comes last for a chunk, and x's side last in it: summing repeated rows uses up the gate gradients.
     void add_weight_gradients(int64_t first_turn, int64_t turns, bool accumulate) const {
-      const auto add = [&](const Side& side, const Places& places, Rows<const float> sources,
+      const auto add = [&](const Side& side, const Places& places, Rows<const float> sources, int64_t rows,
                            const Lookahead& ahead) {
         for (int64_t group = 0; group < p.groups; ++group) {
           const int64_t column = group * p.group_padded;
-          p.multiply(block, {side.depth, p.group_padded, turns * block.rows,
-                             sources[group % side.copies * p.chunk_rows], 1, sources.stride,
-                             scratch(places.gates) + column, p.z_stride, scratch(places.sums) + column,
-                             p.z_stride, accumulate, group == 0 ? ahead : Lookahead{}});
+          p.multiply(block, {side.depth, p.group_padded, rows, sources[group % side.copies * p.chunk_rows], 1,
+                             sources.stride, scratch(places.gates) + column, p.z_stride,
+                             scratch(places.sums) + column, p.z_stride, accumulate,
+                             group == 0 ? ahead : Lookahead{}});
         }
       };
-      if (kernel.x_.wants_weights) {
-        p.stage_x(call, block, first_turn, turns, scratch(kernel.x_.staged));
-        add(p.x_side, kernel.x_, {scratch(kernel.x_.staged), p.x_side.stride},
-            {saved(p.saved_h(block, first_turn)), turns * plane()});
+      if (kernel.h_.wants_weights) {
+        add(p.h_side, kernel.h_, h_sources(first_turn, turns), turns * block.rows,
+            p.steps_of(call.operand<float>(kX), block, first_turn, turns));
       }
-      if (kernel.h_.wants_weights)
-        add(p.h_side, kernel.h_, h_sources(first_turn, turns),
-            p.steps_of(call.operand<float>(kX), block, first_turn - turns, turns));
+      if (!kernel.x_.wants_weights) return;
+      float* staged = scratch(kernel.x_.staged);
+      const RepeatedRows rows =
+          p.stage_x(call, block, first_turn, turns, staged, reinterpret_cast<int64_t*>(own + kernel.places_));
+      rows.sum({scratch(kernel.x_.gates), p.z_stride}, p.groups * p.group_padded);
+      const int64_t next_turn = std::max<int64_t>(first_turn - turns, 0);
+      add(p.x_side, kernel.x_, {staged, p.x_side.stride}, rows.distinct(),
+          {saved(p.saved_h(block, next_turn)), (first_turn - next_turn) * plane()});
     }
 
     Rows<const float> h_sources(int64_t first_turn, int64_t turns) const {
@@ -263,10 +271,10 @@ class RecurrentBackward final : public Kernel {
   };
 
   RecurrentPlan plan_;
-  bool wants_x_;
+  bool wants_x_, wants_h0_;
   std::array<bool, kReserve> has_cotangent_{};
   Places x_{}, h_{};
-  int64_t state_, carry_, reset_h_, unmasked_, first_live_;  // In a part's scratch.
+  int64_t state_, carry_, reset_h_, unmasked_, first_live_, places_;  // In a part's scratch.
   int64_t part_bytes_;
 };
 

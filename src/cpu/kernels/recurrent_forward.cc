@@ -29,6 +29,7 @@ class RecurrentForward final : public Kernel {
     spare_ = own.add_floats(CellState::kSparePlanes * plane);
     factors_ = own.add_floats(p.factor_planes * plane);
     first_live_ = own.add_bytes(p.block_rows * size_of(DType::kInt64));
+    places_ = own.add_bytes(p.chunk_rows * size_of(DType::kInt64));
     part_bytes_ = own.bytes();
     scratch_.add_bytes(part_bytes_ * p.parts.parts());
   }
@@ -120,12 +121,14 @@ class RecurrentForward final : public Kernel {
 
     void project_x(int64_t first_turn, int64_t turns) const {
       const Rows<float> staged = {scratch(kernel.staged_x_), p.x_side.stride};
-      p.stage_x(call, block, first_turn, turns, staged.data);
+      const RepeatedRows rows = p.stage_x(call, block, first_turn, turns, staged.data,
+                                          reinterpret_cast<int64_t*>(own + kernel.places_));
       for (int64_t group = 0; group < p.groups; ++group) {
         project(p.x_side, kernel.packed_x_, group, staged.from(group % p.x_side.copies * p.chunk_rows),
-                turns * block.rows, kernel.from_x_,
+                rows.distinct(), kernel.from_x_,
                 p.steps_of(call.operand<float>(kX), block, first_turn + turns, turns));
       }
+      rows.spread({scratch(kernel.from_x_), p.z_stride}, p.groups * p.group_padded);
     }
 
     void project_h(int64_t turn, int64_t group) const {
@@ -205,8 +208,8 @@ class RecurrentForward final : public Kernel {
 
   RecurrentPlan plan_;
   int64_t packed_x_, packed_h_;  // In the prepared bytes.
-  int64_t staged_x_, staged_h_, from_x_, from_h_, h_, c_, spare_, factors_,
-      first_live_;  // In a part's scratch.
+  int64_t staged_x_, staged_h_, from_x_, from_h_, h_, c_, spare_, factors_, first_live_,
+      places_;  // In a part's scratch.
   int64_t part_bytes_;
 };
 

@@ -125,8 +125,8 @@ void RecurrentPlan::stage(const Invocation& call, const Block& block, const Side
   for (int64_t row = 0; row < block.rows; ++row) staged[row * side.stride + side.width] = 1;
 }
 
-void RecurrentPlan::stage_x(const Invocation& call, const Block& block, int64_t first_turn, int64_t turns,
-                            float* staged) const {
+RepeatedRows RecurrentPlan::stage_x(const Invocation& call, const Block& block, int64_t first_turn,
+                                    int64_t turns, float* staged, int64_t* places) const {
   block.team.for_each(turns, [&](int64_t turn, int) {
     const float* x = call.operand<float>(kX) + (block.first * steps + step_at(first_turn + turn)) * inputs;
     for (int64_t copy = 0; copy < x_side.copies; ++copy) {
@@ -134,6 +134,10 @@ void RecurrentPlan::stage_x(const Invocation& call, const Block& block, int64_t 
             staged + (copy * chunk_rows + turn * block.rows) * x_side.stride);
     }
   });
+  // Looking costs tens of cycles a row, which only a wide product can repay.
+  if (x_side.copies > 1 || inputs < 24 || inputs * gates * units < 4096)
+    return {routines, turns * block.rows};
+  return {routines, {staged, x_side.stride}, turns * block.rows, x_side.depth, places};
 }
 
 Lookahead RecurrentPlan::steps_of(const float* x, const Block& block, int64_t first_turn,

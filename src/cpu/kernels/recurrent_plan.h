@@ -3,6 +3,7 @@
 #include <array>
 
 #include "cpu/kernel.h"
+#include "cpu/kernels/repeated_rows.h"
 
 // What a recurrent layer's forward and backward kernels agree on: the schedule, and the layout of the data.
 //
@@ -46,9 +47,10 @@ class RecurrentPlan : public ir::RecurrentLayer {
   void stage(const Invocation& call, const Block& block, const Side& side, int64_t copy,
              Rows<const float> source, float* staged) const;
 
-  // Stages x for `turns` steps from `first_turn`. The copies are `chunk_rows` rows apart.
-  void stage_x(const Invocation& call, const Block& block, int64_t first_turn, int64_t turns,
-               float* staged) const;
+  // Stages x for `turns` steps from `first_turn`, less its repeated rows. The copies are `chunk_rows` rows
+  // apart. `places` has room for `chunk_rows`.
+  RepeatedRows stage_x(const Invocation& call, const Block& block, int64_t first_turn, int64_t turns,
+                       float* staged, int64_t* places) const;
 
   // Where `turns` steps from `first_turn`, as many as there are, lie in x or its gradient.
   Lookahead steps_of(const float* x, const Block& block, int64_t first_turn, int64_t turns) const;

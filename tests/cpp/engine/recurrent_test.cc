@@ -158,6 +158,26 @@ TEST(Recurrent, SizesBlocksChunksAndSharedColumns) {
   EXPECT_TRUE(works(wide));
 }
 
+TEST(Recurrent, RepeatedInputRows) {
+  constexpr int64_t kInputs = 70;
+  for (const Cell cell : kCells) {
+    for (const int64_t masks : {0, 1}) {
+      RecurrentLayer layer = layer_of(cell, 4, 37, kInputs, cell == Cell::kSimple ? 60 : 21);
+      layer.input_masks = masks;
+      layer.reverse = masks > 0;
+      Tensors operands = operands_of(layer);
+      // Tokens of a small vocabulary, two of which differ only in their last element.
+      const Tensor table = random({5, kInputs});
+      std::copy_n(table.data<float>(), kInputs - 1, table.data<float>() + kInputs);
+      float* x = operands[kX].data<float>();
+      for (const int64_t token : random({layer.batch, layer.steps}, 0, 5, DType::kInt64).indices()) {
+        x = std::copy_n(table.data<float>() + token * kInputs, kInputs, x);
+      }
+      EXPECT_TRUE(agrees(operands, both_ways(layer), kTolerance)) << static_cast<int>(cell) << ' ' << masks;
+    }
+  }
+}
+
 TEST(Recurrent, AbsentCotangentsAndUnwantedGradients) {
   for (const Cell cell : kCells) {
     const RecurrentLayer layer = layer_of(cell, 4, 3, 2, 6);

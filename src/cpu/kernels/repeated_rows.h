@@ -1,0 +1,35 @@
+#pragma once
+
+#include "cpu/routines.h"
+
+namespace wootz::cpu {
+
+// Finds the rows of a matrix that repeat earlier ones, so that a product need only take the distinct ones.
+// Embedded sequences are full of them: padding, and frequent tokens.
+class RepeatedRows {
+ public:
+  // Moves the distinct rows to the front, if they are few enough to pay. `places` has room for `count`.
+  RepeatedRows(const Routines& routines, Rows<float> rows, int64_t count, int64_t width, int64_t* places);
+
+  // Leaves all the rows as they are.
+  RepeatedRows(const Routines& routines, int64_t count)
+      : routines_(routines), count_(count), distinct_(count) {}
+
+  int64_t distinct() const { return distinct_; }
+
+  // In place: from a row for each distinct one, to a row for each of the original.
+  void spread(Rows<float> rows, int64_t width) const;
+
+  // Its transpose: adds up the rows of equal originals.
+  void sum(Rows<float> rows, int64_t width) const;
+
+ private:
+  void compact(Rows<float> rows, int64_t width, bool adds) const;
+
+  const Routines& routines_;
+  int64_t count_;
+  int64_t distinct_;
+  int64_t* places_ = nullptr;  // For each row, its number among the distinct ones.
+};
+
+}  // namespace wootz::cpu
