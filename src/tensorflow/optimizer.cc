@@ -13,9 +13,9 @@ namespace {
 
 // These are not work, so the report leaves them out.
 bool is_plumbing(const NodeDef& node) {
-  static constexpr std::array kOps = {"_Arg",        "_Retval",     "Const",        "Identity", "NoOp",
-                                      "Placeholder", "VarHandleOp", "Switch",       "Merge",    "Enter",
-                                      "Exit",        "LoopCond",    "NextIteration"};
+  static constexpr std::array kOps = {"_Arg", "_DeviceArg",  "_DeviceRetval", "_Retval", "Const", "Identity",
+                                      "NoOp", "Placeholder", "VarHandleOp",   "Switch",  "Merge", "Enter",
+                                      "Exit", "LoopCond",    "NextIteration"};
   return std::ranges::find(kOps, node.op) != kOps.end();
 }
 

@@ -35,6 +35,7 @@ class RecurrentBackward final : public Kernel {
     reset_h_ = own.add_floats(plane);
     unmasked_ = own.add_floats(std::max(plane, p.chunk_rows * x_.padded));
     first_live_ = own.add_bytes(p.block_rows * size_of(DType::kInt64));
+    summed_ = own.add_floats(p.chunk_rows * p.z_stride);
     places_ = own.add_bytes(p.chunk_rows * size_of(DType::kInt64));
     part_bytes_ = own.bytes();
     scratch_.add_bytes(part_bytes_ * p.parts.parts());
@@ -230,33 +231,33 @@ class RecurrentBackward final : public Kernel {
       }
     }
 
-    // This comes last for a chunk, and x's side last in it: summing repeated rows uses up the gate gradients.
     void add_weight_gradients(int64_t first_turn, int64_t turns, bool accumulate) const {
-      const auto add = [&](const Side& side, const Places& places, Rows<const float> sources, int64_t rows,
+      const auto add = [&](const Side& side, const Places& places, Rows<float> sources,
                            const Lookahead& ahead) {
+        const RepeatedRows rows = p.drop_repeats(side, sources.data, turns * block.rows,
+                                                 reinterpret_cast<int64_t*>(own + kernel.places_));
+        const float* gates =
+            rows.sum(scratch(places.gates), scratch(kernel.summed_), p.z_stride, p.group_padded);
         for (int64_t group = 0; group < p.groups; ++group) {
           const int64_t column = group * p.group_padded;
-          p.multiply(block, {side.depth, p.group_padded, rows, sources[group % side.copies * p.chunk_rows], 1,
-                             sources.stride, scratch(places.gates) + column, p.z_stride,
-                             scratch(places.sums) + column, p.z_stride, accumulate,
+          p.multiply(block, {side.depth, p.group_padded, rows.distinct(),
+                             sources[group % side.copies * p.chunk_rows], 1, sources.stride, gates + column,
+                             p.z_stride, scratch(places.sums) + column, p.z_stride, accumulate,
                              group == 0 ? ahead : Lookahead{}});
         }
       };
-      if (kernel.h_.wants_weights) {
-        add(p.h_side, kernel.h_, h_sources(first_turn, turns), turns * block.rows,
-            p.steps_of(call.operand<float>(kX), block, first_turn, turns));
+      if (kernel.x_.wants_weights) {
+        p.stage_x(call, block, first_turn, turns, scratch(kernel.x_.staged));
+        add(p.x_side, kernel.x_, {scratch(kernel.x_.staged), p.x_side.stride},
+            {saved(p.saved_h(block, first_turn)), turns * plane()});
       }
-      if (!kernel.x_.wants_weights) return;
-      float* staged = scratch(kernel.x_.staged);
-      const RepeatedRows rows =
-          p.stage_x(call, block, first_turn, turns, staged, reinterpret_cast<int64_t*>(own + kernel.places_));
-      rows.sum({scratch(kernel.x_.gates), p.z_stride}, p.groups * p.group_padded);
-      const int64_t next_turn = std::max<int64_t>(first_turn - turns, 0);
-      add(p.x_side, kernel.x_, {staged, p.x_side.stride}, rows.distinct(),
-          {saved(p.saved_h(block, next_turn)), (first_turn - next_turn) * plane()});
+      if (kernel.h_.wants_weights) {
+        add(p.h_side, kernel.h_, h_sources(first_turn, turns),
+            p.steps_of(call.operand<float>(kX), block, first_turn - turns, turns));
+      }
     }
 
-    Rows<const float> h_sources(int64_t first_turn, int64_t turns) const {
+    Rows<float> h_sources(int64_t first_turn, int64_t turns) const {
       if (!p.stages_h) return {saved(p.saved_h(block, first_turn)), p.padded};
       const Rows<float> staged = {scratch(kernel.h_.staged), p.h_side.stride};
       block.team.for_each(turns, [&](int64_t i, int) {
@@ -274,7 +275,7 @@ class RecurrentBackward final : public Kernel {
   bool wants_x_, wants_h0_;
   std::array<bool, kReserve> has_cotangent_{};
   Places x_{}, h_{};
-  int64_t state_, carry_, reset_h_, unmasked_, first_live_, places_;  // In a part's scratch.
+  int64_t state_, carry_, reset_h_, unmasked_, first_live_, summed_, places_;  // In a part's scratch.
   int64_t part_bytes_;
 };
 

@@ -110,33 +110,37 @@ class RecurrentForward final : public Kernel {
                            false);
     }
 
-    void project(const Side& side, int64_t packed, int64_t group, Rows<const float> source, int64_t rows,
+    // `source` is staged if the side seeks repeats.
+    void project(const Side& side, int64_t packed, int64_t group, Rows<float> source, int64_t count,
                  int64_t target, const Lookahead& ahead) const {
       const float* weights =
           reinterpret_cast<const float*>(call.prepared + packed) + group * p.group_padded * side.depth;
-      p.multiply(block, {rows, p.group_padded, side.depth, source.data, source.stride, 1, weights,
-                         Product::kPacked, scratch(target) + group * p.group_padded, p.z_stride, false,
+      const Rows<float> projection = {scratch(target) + group * p.group_padded, p.z_stride};
+      const RepeatedRows rows =
+          p.drop_repeats(side, source.data, count, reinterpret_cast<int64_t*>(own + kernel.places_));
+      p.multiply(block, {rows.distinct(), p.group_padded, side.depth, source.data, source.stride, 1, weights,
+                         Product::kPacked, projection.data, projection.stride, false,
                          group == 0 ? ahead : Lookahead{}});
+      rows.spread(projection, p.group_padded);
     }
 
     void project_x(int64_t first_turn, int64_t turns) const {
       const Rows<float> staged = {scratch(kernel.staged_x_), p.x_side.stride};
-      const RepeatedRows rows = p.stage_x(call, block, first_turn, turns, staged.data,
-                                          reinterpret_cast<int64_t*>(own + kernel.places_));
+      p.stage_x(call, block, first_turn, turns, staged.data);
       for (int64_t group = 0; group < p.groups; ++group) {
         project(p.x_side, kernel.packed_x_, group, staged.from(group % p.x_side.copies * p.chunk_rows),
-                rows.distinct(), kernel.from_x_,
+                turns * block.rows, kernel.from_x_,
                 p.steps_of(call.operand<float>(kX), block, first_turn + turns, turns));
       }
-      rows.spread({scratch(kernel.from_x_), p.z_stride}, p.groups * p.group_padded);
     }
 
     void project_h(int64_t turn, int64_t group) const {
-      Rows<const float> source = {h_before(turn), p.padded};
+      Rows<float> source = {h_before(turn), p.padded};
       if (p.stages_h) {
         float* staged = scratch(kernel.staged_h_);
-        if (group < p.h_side.copies)
+        if (group < p.h_side.copies) {
           p.stage_h(call, block, group, source.data, factors_of(turn) + kResetPlane * plane(), staged);
+        }
         source = {staged, p.h_side.stride};
       }
       project(p.h_side, kernel.packed_h_, group, source, block.rows, kernel.from_h_,

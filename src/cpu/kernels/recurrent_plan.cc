@@ -31,8 +31,12 @@ RecurrentPlan::RecurrentPlan(const Site& site)
   for (Side* side : {&x_side, &h_side}) {
     side->depth = side->width + (side->biased ? 1 : 0);
     side->stride = spread(round_up(side->depth, 4));
+    // Looking costs tens of cycles a row, which only a wide product can repay.
+    side->seeks_repeats = x_side.copies == 1 && h_side.copies == 1 && side->width >= 24 &&
+                          side->width * gates * units >= (16 << 10);
   }
-  stages_h = resets_before || recurrent_bias || recurrent_masks > 0 || spread(padded) != padded;
+  stages_h = h_side.seeks_repeats || resets_before || recurrent_bias || recurrent_masks > 0 ||
+             spread(padded) != padded;
 
   groups = std::max(x_side.copies, h_side.copies);
   group_width = groups == 1 ? gates * units : units;
@@ -125,8 +129,8 @@ void RecurrentPlan::stage(const Invocation& call, const Block& block, const Side
   for (int64_t row = 0; row < block.rows; ++row) staged[row * side.stride + side.width] = 1;
 }
 
-RepeatedRows RecurrentPlan::stage_x(const Invocation& call, const Block& block, int64_t first_turn,
-                                    int64_t turns, float* staged, int64_t* places) const {
+void RecurrentPlan::stage_x(const Invocation& call, const Block& block, int64_t first_turn, int64_t turns,
+                            float* staged) const {
   block.team.for_each(turns, [&](int64_t turn, int) {
     const float* x = call.operand<float>(kX) + (block.first * steps + step_at(first_turn + turn)) * inputs;
     for (int64_t copy = 0; copy < x_side.copies; ++copy) {
@@ -134,10 +138,6 @@ RepeatedRows RecurrentPlan::stage_x(const Invocation& call, const Block& block, 
             staged + (copy * chunk_rows + turn * block.rows) * x_side.stride);
     }
   });
-  // Looking costs tens of cycles a row, which only a wide product can repay.
-  if (x_side.copies > 1 || inputs < 24 || inputs * gates * units < 4096)
-    return {routines, turns * block.rows};
-  return {routines, {staged, x_side.stride}, turns * block.rows, x_side.depth, places};
 }
 
 Lookahead RecurrentPlan::steps_of(const float* x, const Block& block, int64_t first_turn,

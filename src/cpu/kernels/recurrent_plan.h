@@ -23,6 +23,7 @@ struct Side {
   int64_t depth = 0;   // The width, with that column.
   int64_t stride = 0;  // Of a staged row: the source, masked and with its one.
   int64_t copies = 0;  // Of each staged row: one, or one for each gate.
+  bool seeks_repeats = false;
 };
 
 // Some rows of the batch, with those who work on them.
@@ -47,10 +48,15 @@ class RecurrentPlan : public ir::RecurrentLayer {
   void stage(const Invocation& call, const Block& block, const Side& side, int64_t copy,
              Rows<const float> source, float* staged) const;
 
-  // Stages x for `turns` steps from `first_turn`, less its repeated rows. The copies are `chunk_rows` rows
-  // apart. `places` has room for `chunk_rows`.
-  RepeatedRows stage_x(const Invocation& call, const Block& block, int64_t first_turn, int64_t turns,
-                       float* staged, int64_t* places) const;
+  // Stages x for `turns` steps from `first_turn`. The copies are `chunk_rows` rows apart.
+  void stage_x(const Invocation& call, const Block& block, int64_t first_turn, int64_t turns,
+               float* staged) const;
+
+  // Drops the repeats among a side's staged rows, if it seeks them. `places` has room for `rows`.
+  RepeatedRows drop_repeats(const Side& side, float* staged, int64_t rows, int64_t* places) const {
+    if (!side.seeks_repeats) return {routines, rows};
+    return {routines, {staged, side.stride}, rows, side.depth, places};
+  }
 
   // Where `turns` steps from `first_turn`, as many as there are, lie in x or its gradient.
   Lookahead steps_of(const float* x, const Block& block, int64_t first_turn, int64_t turns) const;

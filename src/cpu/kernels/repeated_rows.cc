@@ -30,7 +30,7 @@ RepeatedRows::RepeatedRows(const Routines& routines, Rows<float> rows, int64_t c
   }
   // Moving the results about costs about a tenth of the product.
   if (8 * distinct_ > 7 * count) distinct_ = count;
-  compact(rows, width, false);
+  if (distinct_ < count) compact(rows, rows, width, false);
 }
 
 void RepeatedRows::spread(Rows<float> rows, int64_t width) const {
@@ -40,17 +40,19 @@ void RepeatedRows::spread(Rows<float> rows, int64_t width) const {
   }
 }
 
-void RepeatedRows::sum(Rows<float> rows, int64_t width) const { compact(rows, width, true); }
+const float* RepeatedRows::sum(const float* rows, float* spare, int64_t stride, int64_t width) const {
+  if (distinct_ == count_) return rows;
+  compact({rows, stride}, {spare, stride}, width, true);
+  return spare;
+}
 
-// No row's place is after it, so going forward overwrites only rows that have been dealt with.
-void RepeatedRows::compact(Rows<float> rows, int64_t width, bool adds) const {
-  if (distinct_ == count_) return;
+// No row's place is after it, so this also works in place.
+void RepeatedRows::compact(Rows<const float> source, Rows<float> target, int64_t width, bool adds) const {
   for (int64_t row = 0, seen = 0; row < count_; ++row) {
     const bool repeats = places_[row] < seen;
     if (!repeats) ++seen;
-    if (places_[row] < row && (adds || !repeats)) {
-      routines_.move_rows(rows.from(row), {}, rows.from(places_[row]), 1, width, repeats);
-    }
+    if (adds || !repeats)
+      routines_.move_rows(source.from(row), {}, target.from(places_[row]), 1, width, repeats);
   }
 }
 

@@ -5,7 +5,7 @@
 namespace wootz::cpu {
 
 // Finds the rows of a matrix that repeat earlier ones, so that a product need only take the distinct ones.
-// Embedded sequences are full of them: padding, and frequent tokens.
+// Embedded sequences are full of them: padding, frequent tokens, and the states that padding leads to.
 class RepeatedRows {
  public:
   // Moves the distinct rows to the front, if they are few enough to pay. `places` has room for `count`.
@@ -20,11 +20,11 @@ class RepeatedRows {
   // In place: from a row for each distinct one, to a row for each of the original.
   void spread(Rows<float> rows, int64_t width) const;
 
-  // Its transpose: adds up the rows of equal originals.
-  void sum(Rows<float> rows, int64_t width) const;
+  // Its transpose: the sums of the rows of equal originals. They are in `spare`, or are `rows` itself.
+  const float* sum(const float* rows, float* spare, int64_t stride, int64_t width) const;
 
  private:
-  void compact(Rows<float> rows, int64_t width, bool adds) const;
+  void compact(Rows<const float> source, Rows<float> target, int64_t width, bool adds) const;
 
   const Routines& routines_;
   int64_t count_;

@@ -158,19 +158,20 @@ TEST(Recurrent, SizesBlocksChunksAndSharedColumns) {
   EXPECT_TRUE(works(wide));
 }
 
-TEST(Recurrent, RepeatedInputRows) {
-  constexpr int64_t kInputs = 70;
-  for (const Cell cell : kCells) {
+TEST(Recurrent, RepeatedInputsAndStates) {
+  constexpr int64_t kInputs = 130;
+  for (const Cell cell : {Cell::kSimple, Cell::kGru, Cell::kLstm}) {
     for (const int64_t masks : {0, 1}) {
-      RecurrentLayer layer = layer_of(cell, 4, 37, kInputs, cell == Cell::kSimple ? 60 : 21);
+      RecurrentLayer layer = layer_of(cell, 12, 3, kInputs, cell == Cell::kSimple ? 129 : 75);
       layer.input_masks = masks;
-      layer.reverse = masks > 0;
+      layer.masked = layer.reverse = masks > 0;
       Tensors operands = operands_of(layer);
+      for (const int state : {kH0, kC0}) std::ranges::fill(operands[state].values<float>(), 0.5F);
       // Tokens of a small vocabulary, two of which differ only in their last element.
-      const Tensor table = random({5, kInputs});
+      const Tensor table = random({3, kInputs});
       std::copy_n(table.data<float>(), kInputs - 1, table.data<float>() + kInputs);
       float* x = operands[kX].data<float>();
-      for (const int64_t token : random({layer.batch, layer.steps}, 0, 5, DType::kInt64).indices()) {
+      for (const int64_t token : random({layer.batch, layer.steps}, 0, 3, DType::kInt64).indices()) {
         x = std::copy_n(table.data<float>() + token * kInputs, kInputs, x);
       }
       EXPECT_TRUE(agrees(operands, both_ways(layer), kTolerance)) << static_cast<int>(cell) << ' ' << masks;
