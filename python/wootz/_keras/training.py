@@ -1,7 +1,8 @@
 """Takes the fixed costs out of `fit`, `evaluate` and `predict`, whose loops remain Keras's own.
 
-Four seams are replaced: the source of an epoch's batches (`arrays`), the function that runs a step
-(`steps`), the calls to callbacks between steps (`callbacks`), and the joining of predictions.
+These seams are replaced: the source of an epoch's batches (`arrays`), the function that runs a step
+(`steps`), RMSprop's sparse update (`rmsprop`), the calls to callbacks between steps (`callbacks`), and the
+joining of predictions.
 """
 
 import contextvars
@@ -14,7 +15,7 @@ from keras.src.backend.tensorflow import trainer
 from keras.src.trainers.data_adapters.array_data_adapter import ArrayDataAdapter
 
 from wootz import _messages
-from wootz._keras import arrays, callbacks, steps
+from wootz._keras import arrays, callbacks, rmsprop, steps
 from wootz._keras.patching import Function, Patch, parameters_of, require_known_options, wrap
 
 
@@ -36,6 +37,7 @@ def patches() -> list[Patch]:
     return [
         *(_loop_patch(owner, name) for name in ("fit", "evaluate", "predict")),
         *steps.patches(owner),
+        *rmsprop.patches(),
         *callbacks.patches(applies=lambda: _loop.get() is not None),
         wrap(trainer.TFEpochIterator, "__init__", "self distribute_strategy args kwargs", _wrap_iterator),
         wrap(ArrayDataAdapter, "get_tf_dataset", "self", _wrap_get_dataset),

@@ -13,6 +13,8 @@ import pytest
 import tensorflow as tf
 from recording import Recorder, dense_model, error_class, numbers, recurrent_model, to_numpy
 
+import wootz
+
 X, Y = numbers(24, 3), numbers(24, 1, seed=1)
 
 
@@ -353,3 +355,28 @@ def errors_in_steps():
 
 def test_errors_keep_their_class_and_training_goes_on(twins):
     twins.compare(errors_in_steps)
+
+
+def embedding_under_rmsprop(**options):
+    keras.utils.set_random_seed(1)
+    layers = [keras.layers.Embedding(9, 3), keras.layers.Flatten(), keras.layers.Dense(1)]
+    model = keras.Sequential([keras.Input((4,), dtype="int32"), *layers])
+    model.compile(keras.optimizers.RMSprop(0.01, **options), "mse")
+    # Ids repeat within a batch, and the last two rows of the table are never used.
+    model.fit(np.arange(96).reshape(24, 4) ** 2 % 7, Y, batch_size=6, epochs=2, verbose=0)
+    return model.get_weights()
+
+
+@pytest.mark.parametrize("options", [{}, {"momentum": 0.5, "centered": True}, {"clipnorm": 0.1}], ids=str)
+def test_rmsprop_updates_an_embedding_as_on_stock(twins, options):
+    twins.compare(embedding_under_rmsprop, **options)
+
+
+def test_rmsprop_leaves_no_branch_or_scatter_to_tensorflow():
+    def left():
+        rows = wootz.report()["left_to_tensorflow"]
+        return [row for row in rows if row["op"] in ("Switch", "ResourceScatterSub")]
+
+    before = left()
+    embedding_under_rmsprop()
+    assert left() == before
