@@ -36,11 +36,21 @@ def test_predict_from_several_threads(twins):
 def interrupted_fit():
     model = recurrent_model()
     start = model.get_weights()
-    timer = threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT))
-    arm = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: epoch or timer.start())
+    stopped = threading.Event()
+
+    def press_ctrl_c():
+        # Keras converts its logs under a bare `except`, which swallows a press now and then.
+        pause = 0.05
+        while not stopped.wait(pause):
+            os.kill(os.getpid(), signal.SIGINT)
+            pause = 5
+
+    user = threading.Thread(target=press_ctrl_c, daemon=True)
+    arm = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: epoch or user.start())
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, Y, batch_size=1, epochs=10**6, callbacks=[arm], verbose=0)
+    stopped.set()
     steps = int(model.optimizer.iterations.numpy())
     assert steps >= len(X)
 

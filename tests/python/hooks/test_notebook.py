@@ -103,8 +103,9 @@ def test_messages_reach_the_cell_and_an_interrupted_fit_can_start_again(installa
     installation.add_wootz()
     with notebook(installation.python, tmp_path) as book:
         assert "Wootz" not in book.run(MAKE_MODEL)["stderr"]
+        # It asks again after a while: Keras converts its logs under a bare `except`, which may swallow one.
         endless = """
-tell = lambda epoch, logs: epoch == 3 and print("running", flush=True)
+tell = lambda epoch, logs: epoch % 3000 == 3 and print("running", flush=True)
 model.fit(x, y, epochs=10**7, callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=tell)], verbose=0)
 """
         cell = book.run(endless, interrupt_at="running")

@@ -144,6 +144,23 @@ def test_a_row_of_padding_gives_zeros(twins, kind):
     assert output[:-1].all()
 
 
+def gru_under_a_tape():
+    layer, x = layers.GRU(4), tf.constant(numbers(4, 4, 4))
+    layer.build(x.shape)
+
+    def gradients():
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(layer(x) ** 2)
+        return tape.gradient(loss, layer.trainable_weights)
+
+    return to_numpy([gradients(), tf.function(gradients)()])
+
+
+def test_a_small_gru_under_a_tape_is_right_eager_and_traced(twins):
+    """The values of TF 55455. Its times are in bench/faults.py."""
+    twins.compare(gru_under_a_tape)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("shape", [(1, 1, 1), (17, 2, 33)], ids=str)
 def test_small_and_odd_sizes(twins, kind, shape):

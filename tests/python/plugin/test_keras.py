@@ -38,7 +38,7 @@ def assert_whole(activity, steps=3):
     """Each step was one call of the engine, and TensorFlow computed nothing around it."""
     assert activity.calls == steps
     computed = {op for op in activity.around if "Variable" not in op and "Iterator" not in op}
-    assert computed <= {"_Arg", "_Retval", "Const", "NoOp", "Identity"}, activity.left
+    assert computed <= {"_Arg", "_DeviceArg", "_Retval", "Const", "NoOp", "Identity"}, activity.left
 
 
 def sequential(*stack):
