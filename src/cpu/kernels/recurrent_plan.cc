@@ -52,12 +52,11 @@ RecurrentPlan::RecurrentPlan(const Site& site)
       threads > 1 && (weights > (100 << 10) ? rows_each < 64 : weights > (32 << 10) && rows_each < 4);
   const auto row_cycles = static_cast<double>(steps * gates * padded * (inputs + units + 32)) / 16;
   const int64_t worthwhile = Split::for_threads(batch, row_cycles, threads).parts();
-  // More parts than threads even out a slow core, but each has its own sums of the weights' gradients.
-  const int64_t parts_each = weights > (32 << 10) ? 1 : std::max<int64_t>(rows_each / 16, 1);
-  parts = Split(batch, shares_blocks ? 1 : std::min(worthwhile, parts_each * threads));
-
   // Small blocks keep a step's planes in L1; large weights need more rows to pay for being read.
   const int64_t most_rows = weights > (100 << 10) ? 128 : z_stride > 100 && weights < (32 << 10) ? 16 : 32;
+  // More parts than threads even out a slow core, but each has its own sums of the weights' gradients.
+  const int64_t parts_each = weights > (32 << 10) ? 1 : std::max<int64_t>(rows_each / most_rows, 1);
+  parts = Split(batch, shares_blocks ? 1 : std::min(worthwhile, parts_each * threads));
   const int64_t largest = std::max<int64_t>(parts.largest(), 1);
   block_rows = std::min(largest, round_up(divide_up(largest, divide_up(largest, most_rows)), 4));
   chunk_turns =

@@ -153,6 +153,17 @@ HWY_INLINE Product part_of(const Product& p, int64_t column, int64_t depth, int6
 }
 
 void multiply(const Product& p) {
+  // A last panel of one vector is bound by its loads. Where b's layout allows, two halves do better.
+  if (p.b_row_stride != Product::kPacked && p.n == kPanel + kLanes) {
+    Product half = p;
+    half.n = 2 * kLanes;
+    multiply(half);
+    half.b += half.n;
+    half.c += half.n;
+    half.n = p.n - half.n;
+    half.ahead = {};
+    return multiply(half);
+  }
   constexpr int64_t kTileCount = tile_rows(kPanelVectors) * kPanel;
   constexpr int64_t kFitsL2 = 64 << 10;
   // A transposed a takes a cache line for each step of the depth, beside the panel.
