@@ -33,6 +33,7 @@ class RecurrentBackward final : public Kernel {
     state_ = own.add_floats(plane);
     carry_ = own.add_floats(plane);
     reset_h_ = own.add_floats(plane);
+    slopes_ = own.add_floats(plane);
     unmasked_ = own.add_floats(std::max(plane, p.chunk_rows * x_.padded));
     first_live_ = own.add_bytes(p.block_rows * size_of(DType::kInt64));
     summed_ = own.add_floats(p.chunk_rows * p.z_stride);
@@ -150,14 +151,27 @@ class RecurrentBackward final : public Kernel {
                            false);
     }
 
+    float* factors_of(int64_t turn) const {
+      if (!p.derives_factors(turn)) return saved(p.saved_factors(block, turn));
+      using enum ChainStep::Code;
+      static constexpr std::array<ChainStep, 4> kSlope = {
+          {{kLoad, false, 0}, {kSquare, false, 0}, {kSubtractFrom, true, 1}, {kStore, false, 2}}};
+      float one = 1;
+      const std::array slots = {reinterpret_cast<std::byte*>(saved(p.saved_h(block, turn + 1))),
+                                reinterpret_cast<std::byte*>(&one), own + kernel.slopes_};
+      p.routines.run_chain(kSlope, slots.data(), plane());
+      return scratch(kernel.slopes_);
+    }
+
     // `at` is the turn's place in the chunk's gate gradients.
     void step(int64_t turn, int64_t at) const {
       const Rows<const bool> live = p.live_at(call, block, turn);
       float* state = scratch(kernel.state_);
+      float* factors = factors_of(turn);
       const auto apply = [&](auto routine, int64_t first, int64_t rows, auto... planes) {
         const int64_t offset = first * p.padded;
         routine(p.cell_rows(block, first, rows, scratch(kernel.x_.gates) + at, scratch(kernel.h_.gates) + at,
-                            saved(p.saved_factors(block, turn))),
+                            factors),
                 {state + offset, scratch(kernel.carry_) + offset, live.from(first)}, (planes + offset)...);
       };
       p.for_rows(block, [&](int64_t first, int64_t rows) {
@@ -204,8 +218,9 @@ class RecurrentBackward final : public Kernel {
     }
 
     void carry_back(int64_t turn, int64_t group, int64_t at, float* target, bool accumulate) const {
-      const Lookahead ahead = {saved(p.saved_factors(block, turn - 1)),
-                               turn > 0 ? p.factor_planes * plane() : 0};
+      const Lookahead ahead = {
+          saved(p.derives_factors(turn - 1) ? p.saved_h(block, turn) : p.saved_factors(block, turn - 1)),
+          turn > 0 ? p.factor_planes * plane() : 0};
       if (p.recurrent_masks == 0)
         return unproject(kernel.h_, group, at, block.rows, target, accumulate, ahead);
       float* unmasked = scratch(kernel.unmasked_);
@@ -249,7 +264,7 @@ class RecurrentBackward final : public Kernel {
       if (kernel.x_.wants_weights) {
         p.stage_x(call, block, first_turn, turns, scratch(kernel.x_.staged));
         add(p.x_side, kernel.x_, {scratch(kernel.x_.staged), p.x_side.stride},
-            {saved(p.saved_h(block, first_turn)), turns * plane()});
+            {saved(p.saved_h(block, first_turn)), p.derives_factors(0) ? 0 : turns * plane()});
       }
       if (kernel.h_.wants_weights) {
         add(p.h_side, kernel.h_, h_sources(first_turn, turns),
@@ -275,7 +290,8 @@ class RecurrentBackward final : public Kernel {
   bool wants_x_, wants_h0_;
   std::array<bool, kReserve> has_cotangent_{};
   Places x_{}, h_{};
-  int64_t state_, carry_, reset_h_, unmasked_, first_live_, summed_, places_;  // In a part's scratch.
+  int64_t state_, carry_, reset_h_, slopes_, unmasked_, first_live_, summed_,
+      places_;  // In a part's scratch.
   int64_t part_bytes_;
 };
 

@@ -96,8 +96,9 @@ class RecurrentForward final : public Kernel {
     }
     float* c_before(int64_t turn) const { return scratch(kernel.c_) + turn % 2 * plane(); }
     float* factors_of(int64_t turn) const {
-      return p.keep_reserve ? call.result<float>(kReserve) + p.saved_factors(block, turn)
-                            : scratch(kernel.factors_);
+      return p.keep_reserve && !p.derives_factors(turn)
+                 ? call.result<float>(kReserve) + p.saved_factors(block, turn)
+                 : scratch(kernel.factors_);
     }
 
     void load_state(int operand, float* state) const {
@@ -144,7 +145,8 @@ class RecurrentForward final : public Kernel {
         source = {staged, p.h_side.stride};
       }
       project(p.h_side, kernel.packed_h_, group, source, block.rows, kernel.from_h_,
-              {factors_of(turn), p.keep_reserve ? p.factor_planes * plane() : 0});
+              {p.derives_factors(turn) ? h_before(turn + 1) : factors_of(turn),
+               p.keep_reserve ? p.factor_planes * plane() : 0});
     }
 
     void step(int64_t turn, float* from_x) const {

@@ -55,7 +55,7 @@ RecurrentPlan::RecurrentPlan(const Site& site)
   // Small blocks keep a step's planes in L1; large weights need more rows to pay for being read.
   const int64_t most_rows = weights > (100 << 10) ? 128 : z_stride > 100 && weights < (32 << 10) ? 16 : 32;
   // More parts than threads even out a slow core, but each has its own sums of the weights' gradients.
-  const int64_t parts_each = weights > (32 << 10) ? 1 : std::max<int64_t>(rows_each / most_rows, 1);
+  const int64_t parts_each = weights > (32 << 10) ? 1 : std::max<int64_t>(rows_each / 16, 1);
   parts = Split(batch, shares_blocks ? 1 : std::min(worthwhile, parts_each * threads));
   const int64_t largest = std::max<int64_t>(parts.largest(), 1);
   block_rows = std::min(largest, round_up(divide_up(largest, divide_up(largest, most_rows)), 4));

@@ -88,6 +88,12 @@ class RecurrentPlan : public ir::RecurrentLayer {
     return saved_h(block, steps + turn * factor_planes);
   }
 
+  // A simple cell's one factor is its slope, which for tanh follows from the next state. Where that is saved,
+  // the factor is not, which halves the memory that the layer streams through.
+  bool derives_factors(int64_t turn) const {
+    return cell == ir::Cell::kSimple && activation == ir::Activation::kTanh && !masked && turn + 1 < steps;
+  }
+
   // The description of rows [first, first + rows) of a block, for the cell routines.
   CellRows cell_rows(const Block& block, int64_t first, int64_t rows, float* from_x, float* from_h,
                      float* factors) const;
