@@ -112,6 +112,7 @@ struct CellRows {
   int64_t gate_stride;         // From one gate to the next in a row of `from_x` and `from_h`.
   Rows<float> from_x, from_h;  // The two projections going forward, and their gradients going back.
   Rows<float> factors;         // A plane a row: all that the gradient needs from the step.
+  bool factor_is_state;        // Going back through a simple tanh cell: the next state stands for its slope.
 };
 
 struct CellState {

@@ -15,7 +15,7 @@ class RecurrentBackward final : public Kernel {
     for (int i = 0; i < kReserve; ++i) has_cotangent_[i] = ir::is_present(site.shape(kOutputCotangent + i));
     const int64_t plane = p.block_rows * p.padded;
     Layout packed;
-    Layout own;
+    Layout own = p.common_scratch;
     for (auto [side, places] : {std::pair{&p.x_side, &x_}, std::pair{&p.h_side, &h_}}) {
       places->padded = round_up(side->width, p.routines.lanes);
       places->wants_weights = site.wanted[side->weights] || site.wanted[side->bias];
@@ -32,12 +32,10 @@ class RecurrentBackward final : public Kernel {
         {kKernel, kRecurrentKernel}, text("transposed in ", p.groups, " groups, ", wants_x_), packed.bytes()};
     state_ = own.add_floats(plane);
     carry_ = own.add_floats(plane);
-    reset_h_ = own.add_floats(plane);
-    slopes_ = own.add_floats(plane);
+    reset_h_ = own.add_floats(p.cell == ir::Cell::kGruResetBefore ? plane : 0);
     unmasked_ = own.add_floats(std::max(plane, p.chunk_rows * x_.padded));
-    first_live_ = own.add_bytes(p.block_rows * size_of(DType::kInt64));
-    summed_ = own.add_floats(p.chunk_rows * p.z_stride);
-    places_ = own.add_bytes(p.chunk_rows * size_of(DType::kInt64));
+    summed_ =
+        own.add_floats(p.x_side.seeks_repeats || p.h_side.seeks_repeats ? p.chunk_rows * p.z_stride : 0);
     part_bytes_ = own.bytes();
     scratch_.add_bytes(part_bytes_ * p.parts.parts());
   }
@@ -49,11 +47,8 @@ class RecurrentBackward final : public Kernel {
 
   void run(const Invocation& call) const override {
     plan_.for_each_block(call.team, [&](const Block& block, int64_t part) {
-      Pass{*this,
-           plan_,
-           call,
-           block,
-           call.scratch + part * part_bytes_,
+      Pass{{plan_, call, block, call.scratch + part * part_bytes_},
+           *this,
            block.first == plan_.parts.first(part)}
           .run();
     });
@@ -107,20 +102,15 @@ class RecurrentBackward final : public Kernel {
     });
   }
 
-  // One block on its way back through the steps.
-  struct Pass {
+  struct Pass : BlockPass {
     const RecurrentBackward& kernel;
-    const RecurrentPlan& p;
-    const Invocation& call;
-    const Block& block;
-    std::byte* own;
     bool opens_part;
 
     void run() const {
       const bool has_carry = p.cell == ir::Cell::kLstm;
       load_cotangent(kH, scratch(kernel.state_));
       if (has_carry) load_cotangent(kC, scratch(kernel.carry_));
-      p.find_first_live(call, block, first_live());
+
       for (int64_t last = p.steps; last > 0; last -= p.chunk_turns) {
         const int64_t first = std::max<int64_t>(last - p.chunk_turns, 0);
         for (int64_t turn = last - 1; turn >= first; --turn)
@@ -128,50 +118,31 @@ class RecurrentBackward final : public Kernel {
         if (kernel.wants_x_) write_x_gradient(first, last - first);
         add_weight_gradients(first, last - first, !opens_part || last < p.steps);
       }
-      store_gradient(scratch(kernel.state_), kH0);
-      if (has_carry) store_gradient(scratch(kernel.carry_), kC0);
+      store_state(scratch(kernel.state_), kH0);
+      if (has_carry) store_state(scratch(kernel.carry_), kC0);
     }
-
-    float* scratch(int64_t offset) const { return reinterpret_cast<float*>(own + offset); }
-    int64_t* first_live() const { return reinterpret_cast<int64_t*>(own + kernel.first_live_); }
-    int64_t plane() const { return block.rows * p.padded; }
 
     // The cell routines take the factors as writable, but only read them going back.
     float* saved(int64_t offset) const { return static_cast<float*>(call.operands[kSavedReserve]) + offset; }
 
     void load_cotangent(int result, float* state) const {
       std::fill_n(state, plane(), 0.0F);
-      if (!kernel.has_cotangent_[result]) return;
-      p.routines.move_rows({call.operand<float>(kOutputCotangent + result) + block.first * p.units, p.units},
-                           {}, {state, p.padded}, block.rows, p.units, false);
-    }
-    void store_gradient(const float* state, int result) const {
-      p.routines.move_rows({state, p.padded}, {},
-                           {call.result<float>(result) + block.first * p.units, p.units}, block.rows, p.units,
-                           false);
+      if (kernel.has_cotangent_[result]) load_state(kOutputCotangent + result, state);
     }
 
     float* factors_of(int64_t turn) const {
-      if (!p.derives_factors(turn)) return saved(p.saved_factors(block, turn));
-      using enum ChainStep::Code;
-      static constexpr std::array<ChainStep, 4> kSlope = {
-          {{kLoad, false, 0}, {kSquare, false, 0}, {kSubtractFrom, true, 1}, {kStore, false, 2}}};
-      float one = 1;
-      const std::array slots = {reinterpret_cast<std::byte*>(saved(p.saved_h(block, turn + 1))),
-                                reinterpret_cast<std::byte*>(&one), own + kernel.slopes_};
-      p.routines.run_chain(kSlope, slots.data(), plane());
-      return scratch(kernel.slopes_);
+      return saved(p.derives_factors(turn) ? p.saved_h(block, turn + 1) : p.saved_factors(block, turn));
     }
 
     // `at` is the turn's place in the chunk's gate gradients.
     void step(int64_t turn, int64_t at) const {
-      const Rows<const bool> live = p.live_at(call, block, turn);
+      const Rows<const bool> live = live_at(turn);
       float* state = scratch(kernel.state_);
       float* factors = factors_of(turn);
       const auto apply = [&](auto routine, int64_t first, int64_t rows, auto... planes) {
         const int64_t offset = first * p.padded;
-        routine(p.cell_rows(block, first, rows, scratch(kernel.x_.gates) + at, scratch(kernel.h_.gates) + at,
-                            factors),
+        routine(cell_rows(turn, first, rows, scratch(kernel.x_.gates) + at, scratch(kernel.h_.gates) + at,
+                          factors),
                 {state + offset, scratch(kernel.carry_) + offset, live.from(first)}, (planes + offset)...);
       };
       p.for_rows(block, [&](int64_t first, int64_t rows) {
@@ -192,16 +163,12 @@ class RecurrentBackward final : public Kernel {
     }
 
     void add_output_cotangent(int64_t turn, int64_t first, int64_t rows) const {
-      const int64_t stride = p.sequences ? p.steps * p.units : p.units;
-      const Rows<const float> cotangent = {
-          call.operand<float>(kOutputCotangent) + block.first * stride + (p.sequences ? turn * p.units : 0),
-          stride};
+      const Rows<const float> cotangent = output_rows(call.operand<float>(kOutputCotangent), turn);
       const Rows<float> state = {scratch(kernel.state_), p.padded};
       if (!p.masked)
         return p.routines.move_rows(cotangent.from(first), {}, state.from(first), rows, p.units, true);
-      const Rows<const bool> live = p.live_at(call, block, turn);
       for (int64_t row = first; row < first + rows; ++row) {
-        if (p.shows_state(live, first_live(), row, turn))
+        if (shows_state(row, turn))
           p.routines.move_rows(cotangent.from(row), {}, state.from(row), 1, p.units, true);
       }
     }
@@ -218,9 +185,8 @@ class RecurrentBackward final : public Kernel {
     }
 
     void carry_back(int64_t turn, int64_t group, int64_t at, float* target, bool accumulate) const {
-      const Lookahead ahead = {
-          saved(p.derives_factors(turn - 1) ? p.saved_h(block, turn) : p.saved_factors(block, turn - 1)),
-          turn > 0 ? p.factor_planes * plane() : 0};
+      const Lookahead ahead =
+          turn > 0 ? Lookahead{factors_of(turn - 1), p.factor_planes * plane()} : Lookahead{};
       if (p.recurrent_masks == 0)
         return unproject(kernel.h_, group, at, block.rows, target, accumulate, ahead);
       float* unmasked = scratch(kernel.unmasked_);
@@ -249,8 +215,7 @@ class RecurrentBackward final : public Kernel {
     void add_weight_gradients(int64_t first_turn, int64_t turns, bool accumulate) const {
       const auto add = [&](const Side& side, const Places& places, Rows<float> sources,
                            const Lookahead& ahead) {
-        const RepeatedRows rows = p.drop_repeats(side, sources.data, turns * block.rows,
-                                                 reinterpret_cast<int64_t*>(own + kernel.places_));
+        const RepeatedRows rows = drop_repeats(side, sources.data, turns * block.rows);
         const float* gates =
             rows.sum(scratch(places.gates), scratch(kernel.summed_), p.z_stride, p.group_padded);
         for (int64_t group = 0; group < p.groups; ++group) {
@@ -290,8 +255,7 @@ class RecurrentBackward final : public Kernel {
   bool wants_x_, wants_h0_;
   std::array<bool, kReserve> has_cotangent_{};
   Places x_{}, h_{};
-  int64_t state_, carry_, reset_h_, slopes_, unmasked_, first_live_, summed_,
-      places_;  // In a part's scratch.
+  int64_t state_, carry_, reset_h_, unmasked_, summed_;  // In a part's scratch.
   int64_t part_bytes_;
 };
 

@@ -19,7 +19,7 @@ class RecurrentForward final : public Kernel {
                     packed.bytes()};
 
     const int64_t plane = p.block_rows * p.padded;
-    Layout own;
+    Layout own = p.common_scratch;
     staged_x_ = own.add_floats(p.x_side.copies * p.chunk_rows * p.x_side.stride);
     staged_h_ = own.add_floats(p.block_rows * p.h_side.stride);
     from_x_ = own.add_floats(p.chunk_rows * p.z_stride);
@@ -28,8 +28,6 @@ class RecurrentForward final : public Kernel {
     c_ = own.add_floats(2 * plane);
     spare_ = own.add_floats(CellState::kSparePlanes * plane);
     factors_ = own.add_floats(p.factor_planes * plane);
-    first_live_ = own.add_bytes(p.block_rows * size_of(DType::kInt64));
-    places_ = own.add_bytes(p.chunk_rows * size_of(DType::kInt64));
     part_bytes_ = own.bytes();
     scratch_.add_bytes(part_bytes_ * p.parts.parts());
   }
@@ -41,7 +39,7 @@ class RecurrentForward final : public Kernel {
 
   void run(const Invocation& call) const override {
     plan_.for_each_block(call.team, [&](const Block& block, int64_t part) {
-      Pass{*this, plan_, call, block, call.scratch + part * part_bytes_}.run();
+      Pass{{plan_, call, block, call.scratch + part * part_bytes_}, *this}.run();
     });
   }
 
@@ -63,19 +61,14 @@ class RecurrentForward final : public Kernel {
     }
   }
 
-  // One block on its way through the steps.
-  struct Pass {
+  struct Pass : BlockPass {
     const RecurrentForward& kernel;
-    const RecurrentPlan& p;
-    const Invocation& call;
-    const Block& block;
-    std::byte* own;
 
     void run() const {
       const bool has_carry = p.cell == ir::Cell::kLstm;
       load_state(kH0, h_before(0));
       if (has_carry) load_state(kC0, c_before(0));
-      p.find_first_live(call, block, first_live());
+
       for (int64_t first = 0; first < p.steps; first += p.chunk_turns) {
         const int64_t turns = std::min(p.chunk_turns, p.steps - first);
         project_x(first, turns);
@@ -85,10 +78,6 @@ class RecurrentForward final : public Kernel {
       store_state(h_before(p.steps), kH);
       if (has_carry) store_state(c_before(p.steps), kC);
     }
-
-    float* scratch(int64_t offset) const { return reinterpret_cast<float*>(own + offset); }
-    int64_t* first_live() const { return reinterpret_cast<int64_t*>(own + kernel.first_live_); }
-    int64_t plane() const { return block.rows * p.padded; }
 
     float* h_before(int64_t turn) const {
       if (p.keep_reserve && turn < p.steps) return call.result<float>(kReserve) + p.saved_h(block, turn);
@@ -101,24 +90,13 @@ class RecurrentForward final : public Kernel {
                  : scratch(kernel.factors_);
     }
 
-    void load_state(int operand, float* state) const {
-      p.routines.move_rows({call.operand<float>(operand) + block.first * p.units, p.units}, {},
-                           {state, p.padded}, block.rows, p.units, false);
-    }
-    void store_state(const float* state, int result) const {
-      p.routines.move_rows({state, p.padded}, {},
-                           {call.result<float>(result) + block.first * p.units, p.units}, block.rows, p.units,
-                           false);
-    }
-
     // `source` is staged if the side seeks repeats.
     void project(const Side& side, int64_t packed, int64_t group, Rows<float> source, int64_t count,
                  int64_t target, const Lookahead& ahead) const {
       const float* weights =
           reinterpret_cast<const float*>(call.prepared + packed) + group * p.group_padded * side.depth;
       const Rows<float> projection = {scratch(target) + group * p.group_padded, p.z_stride};
-      const RepeatedRows rows =
-          p.drop_repeats(side, source.data, count, reinterpret_cast<int64_t*>(own + kernel.places_));
+      const RepeatedRows rows = drop_repeats(side, source.data, count);
       p.multiply(block, {rows.distinct(), p.group_padded, side.depth, source.data, source.stride, 1, weights,
                          Product::kPacked, projection.data, projection.stride, false,
                          group == 0 ? ahead : Lookahead{}});
@@ -150,19 +128,19 @@ class RecurrentForward final : public Kernel {
     }
 
     void step(int64_t turn, float* from_x) const {
-      const auto cell_rows = [&](int64_t first, int64_t rows) {
-        return p.cell_rows(block, first, rows, from_x, scratch(kernel.from_h_), factors_of(turn));
+      const auto describe = [&](int64_t first, int64_t rows) {
+        return cell_rows(turn, first, rows, from_x, scratch(kernel.from_h_), factors_of(turn));
       };
       for (int64_t group = 0; group < p.groups; ++group) {
         if (p.cell == ir::Cell::kGruResetBefore && group == p.groups - 1) {
           p.for_rows(block, [&](int64_t first, int64_t rows) {
-            p.routines.advance_reset(cell_rows(first, rows), state_of(turn, first));
+            p.routines.advance_reset(describe(first, rows), state_of(turn, first));
           });
         }
         project_h(turn, group);
       }
       p.for_rows(block, [&](int64_t first, int64_t rows) {
-        advance(cell_rows(first, rows), state_of(turn, first), first);
+        advance(describe(first, rows), state_of(turn, first), first);
         if (p.masked) keep_masked_states(turn, first, rows);
         if (p.sequences || turn == p.steps - 1) write_output(turn, first, rows);
       });
@@ -190,7 +168,7 @@ class RecurrentForward final : public Kernel {
     }
 
     void keep_masked_states(int64_t turn, int64_t first, int64_t rows) const {
-      const Rows<const bool> live = p.live_at(call, block, turn);
+      const Rows<const bool> live = live_at(turn);
       for (int64_t row = first; row < first + rows; ++row) {
         if (*live[row]) continue;
         const int64_t at = row * p.padded;
@@ -200,22 +178,18 @@ class RecurrentForward final : public Kernel {
     }
 
     void write_output(int64_t turn, int64_t first, int64_t rows) const {
-      const int64_t stride = p.sequences ? p.steps * p.units : p.units;
-      const Rows<float> output = {
-          call.result<float>(kOutput) + block.first * stride + (p.sequences ? turn * p.units : 0), stride};
+      const Rows<float> output = output_rows(call.result<float>(kOutput), turn);
       p.routines.move_rows({h_before(turn + 1) + first * p.padded, p.padded}, {}, output.from(first), rows,
                            p.units, false);
-      const Rows<const bool> live = p.live_at(call, block, turn);
       for (int64_t row = first; row < first + rows && p.masked; ++row) {
-        if (!p.shows_state(live, first_live(), row, turn)) std::fill_n(output[row], p.units, 0.0F);
+        if (!shows_state(row, turn)) std::fill_n(output[row], p.units, 0.0F);
       }
     }
   };
 
   RecurrentPlan plan_;
-  int64_t packed_x_, packed_h_;  // In the prepared bytes.
-  int64_t staged_x_, staged_h_, from_x_, from_h_, h_, c_, spare_, factors_, first_live_,
-      places_;  // In a part's scratch.
+  int64_t packed_x_, packed_h_;                                              // In the prepared bytes.
+  int64_t staged_x_, staged_h_, from_x_, from_h_, h_, c_, spare_, factors_;  // In a part's scratch.
   int64_t part_bytes_;
 };
 

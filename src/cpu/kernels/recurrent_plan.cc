@@ -55,13 +55,15 @@ RecurrentPlan::RecurrentPlan(const Site& site)
   // Small blocks keep a step's planes in L1; large weights need more rows to pay for being read.
   const int64_t most_rows = weights > (100 << 10) ? 128 : z_stride > 100 && weights < (32 << 10) ? 16 : 32;
   // More parts than threads even out a slow core, but each has its own sums of the weights' gradients.
-  const int64_t parts_each = weights > (32 << 10) ? 1 : std::max<int64_t>(rows_each / 16, 1);
+  const int64_t parts_each = weights > (32 << 10) ? 1 : std::clamp<int64_t>(rows_each / 16, 1, 4);
   parts = Split(batch, shares_blocks ? 1 : std::min(worthwhile, parts_each * threads));
   const int64_t largest = std::max<int64_t>(parts.largest(), 1);
   block_rows = std::min(largest, round_up(divide_up(largest, divide_up(largest, most_rows)), 4));
   chunk_turns =
       divide_up(steps, divide_up(steps, std::max<int64_t>((shares_blocks ? 256 : 128) / block_rows, 1)));
   chunk_rows = chunk_turns * block_rows;
+  first_live = common_scratch.add_bytes(block_rows * size_of(DType::kInt64));
+  repeat_places = common_scratch.add_bytes(chunk_rows * size_of(DType::kInt64));
 }
 
 void RecurrentPlan::for_each_block(const Team& team,
@@ -105,12 +107,6 @@ void RecurrentPlan::multiply(const Block& block, Product product) const {
         part.c += first;
         routines.multiply(part);
       });
-}
-
-void RecurrentPlan::for_rows(const Block& block, FunctionRef<void(int64_t first, int64_t rows)> work) const {
-  if (!shares_blocks) return work(0, block.rows);
-  Split::for_threads(block.rows, static_cast<double>(2 * gates * padded), threads)
-      .run(block.team, [&](int64_t first, int64_t rows, int) { work(first, rows); });
 }
 
 Rows<const float> RecurrentPlan::dropout_of(const Invocation& call, const Block& block, const Side& side,
@@ -157,31 +153,23 @@ void RecurrentPlan::stage_h(const Invocation& call, const Block& block, int64_t 
   }
 }
 
-Rows<const bool> RecurrentPlan::live_at(const Invocation& call, const Block& block, int64_t turn) const {
-  if (!masked) return {};
-  return {call.operand<bool>(kMask) + block.first * steps + step_at(turn), steps};
-}
-
-void RecurrentPlan::find_first_live(const Invocation& call, const Block& block, int64_t* first_live) const {
-  for (int64_t row = 0; row < block.rows && masked; ++row) {
-    const bool* live = call.operand<bool>(kMask) + (block.first + row) * steps;
+BlockPass::BlockPass(const RecurrentPlan& plan, const Invocation& call, const Block& block, std::byte* own)
+    : p(plan), call(call), block(block), own_(own) {
+  for (int64_t row = 0; row < block.rows && p.masked; ++row) {
     int64_t turn = 0;
-    while (turn < steps && !live[step_at(turn)]) ++turn;
-    first_live[row] = turn;
+    while (turn < p.steps && !*live_at(turn)[row]) ++turn;
+    integers(p.first_live)[row] = turn;
   }
 }
 
-CellRows RecurrentPlan::cell_rows(const Block& block, int64_t first, int64_t rows, float* from_x,
-                                  float* from_h, float* factors) const {
-  return {cell,
-          activation,
-          gate_activation,
-          rows,
-          padded,
-          gate_stride,
-          {from_x + first * z_stride, z_stride},
-          {from_h + first * z_stride, z_stride},
-          {factors + first * padded, block.rows * padded}};
+void BlockPass::load_state(int operand, float* state) const {
+  p.routines.move_rows({call.operand<float>(operand) + block.first * p.units, p.units}, {}, {state, p.padded},
+                       block.rows, p.units, false);
+}
+
+void BlockPass::store_state(const float* state, int result) const {
+  p.routines.move_rows({state, p.padded}, {}, {call.result<float>(result) + block.first * p.units, p.units},
+                       block.rows, p.units, false);
 }
 
 }  // namespace wootz::cpu

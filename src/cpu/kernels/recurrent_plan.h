@@ -41,7 +41,12 @@ class RecurrentPlan : public ir::RecurrentLayer {
 
   // These share the work out among the block's team.
   void multiply(const Block& block, Product product) const;
-  void for_rows(const Block& block, FunctionRef<void(int64_t first, int64_t rows)> work) const;
+  template <typename Work>
+  void for_rows(const Block& block, const Work& work) const {
+    if (!shares_blocks) return work(0, block.rows);
+    Split::for_threads(block.rows, static_cast<double>(2 * gates * padded), threads)
+        .run(block.team, [&](int64_t first, int64_t rows, int) { work(first, rows); });
+  }
 
   // Copies rows of the source of `side` to `staged`, for the gate `copy`: times its dropout mask, and with
   // the column of ones.
@@ -52,12 +57,6 @@ class RecurrentPlan : public ir::RecurrentLayer {
   void stage_x(const Invocation& call, const Block& block, int64_t first_turn, int64_t turns,
                float* staged) const;
 
-  // Drops the repeats among a side's staged rows, if it seeks them. `places` has room for `rows`.
-  RepeatedRows drop_repeats(const Side& side, float* staged, int64_t rows, int64_t* places) const {
-    if (!side.seeks_repeats) return {routines, rows};
-    return {routines, {staged, side.stride}, rows, side.depth, places};
-  }
-
   // Where `turns` steps from `first_turn`, as many as there are, lie in x or its gradient.
   Lookahead steps_of(const float* x, const Block& block, int64_t first_turn, int64_t turns) const;
 
@@ -67,17 +66,6 @@ class RecurrentPlan : public ir::RecurrentLayer {
 
   Rows<const float> dropout_of(const Invocation& call, const Block& block, const Side& side,
                                int64_t gate) const;
-
-  // Whether each row is live at `turn`; absent if the layer has no mask.
-  Rows<const bool> live_at(const Invocation& call, const Block& block, int64_t turn) const;
-
-  // For each row, the first turn that is live, or `steps`.
-  void find_first_live(const Invocation& call, const Block& block, int64_t* first_live) const;
-
-  // Whether a row's output at `turn` is its state, and not zeros.
-  bool shows_state(Rows<const bool> live, const int64_t* first_live, int64_t row, int64_t turn) const {
-    return zero_masked ? *live[row] : first_live[row] <= turn;
-  }
 
   // A block's share of the reserve is a plane of h for each turn (the state before it), then each turn's
   // factors.
@@ -94,10 +82,6 @@ class RecurrentPlan : public ir::RecurrentLayer {
     return cell == ir::Cell::kSimple && activation == ir::Activation::kTanh && !masked && turn + 1 < steps;
   }
 
-  // The description of rows [first, first + rows) of a block, for the cell routines.
-  CellRows cell_rows(const Block& block, int64_t first, int64_t rows, float* from_x, float* from_h,
-                     float* factors) const;
-
   const Routines& routines;
   int threads;
   Side x_side, h_side;
@@ -112,6 +96,72 @@ class RecurrentPlan : public ir::RecurrentLayer {
   Split parts;  // Of the batch.
   bool shares_blocks;
   int64_t block_rows, chunk_turns, chunk_rows;
+
+  // The start of each part's scratch, which both kernels have.
+  Layout common_scratch;
+  int64_t first_live, repeat_places;
+};
+
+// One block on its way through the steps, in either direction.
+class BlockPass {
+ public:
+  // `own` is the part's scratch.
+  BlockPass(const RecurrentPlan& plan, const Invocation& call, const Block& block, std::byte* own);
+
+  float* scratch(int64_t offset) const { return reinterpret_cast<float*>(own_ + offset); }
+  int64_t plane() const { return block.rows * p.padded; }
+
+  // Between the block's rows of a [batch, units] tensor and a plane.
+  void load_state(int operand, float* state) const;
+  void store_state(const float* state, int result) const;
+
+  // The block's rows at `turn`, in the layer's output or its cotangent.
+  template <typename T>
+  Rows<T> output_rows(T* output, int64_t turn) const {
+    const int64_t stride = p.sequences ? p.steps * p.units : p.units;
+    return {output + block.first * stride + (p.sequences ? turn * p.units : 0), stride};
+  }
+
+  // Whether each row is live at `turn`; absent if the layer has no mask.
+  Rows<const bool> live_at(int64_t turn) const {
+    if (!p.masked) return {};
+    return {call.operand<bool>(ir::recurrent::kMask) + block.first * p.steps + p.step_at(turn), p.steps};
+  }
+
+  // Whether the output of a masked layer's row at `turn` is its state, and not zeros.
+  bool shows_state(int64_t row, int64_t turn) const {
+    return p.zero_masked ? *live_at(turn)[row] : integers(p.first_live)[row] <= turn;
+  }
+
+  // Drops the repeats among a side's staged rows, if it seeks them.
+  RepeatedRows drop_repeats(const Side& side, float* staged, int64_t rows) const {
+    if (!side.seeks_repeats) return {p.routines, rows};
+    return {p.routines, {staged, side.stride}, rows, side.depth, integers(p.repeat_places)};
+  }
+
+  // The description of rows [first, first + rows) at `turn`, for the cell routines.
+  CellRows cell_rows(int64_t turn, int64_t first, int64_t rows, float* from_x, float* from_h,
+                     float* factors) const {
+    return {p.cell,
+            p.activation,
+            p.gate_activation,
+            rows,
+            p.padded,
+            p.gate_stride,
+            {from_x + first * p.z_stride, p.z_stride},
+            {from_h + first * p.z_stride, p.z_stride},
+            {factors + first * p.padded, plane()},
+            p.derives_factors(turn)};
+  }
+
+  const RecurrentPlan& p;
+  const Invocation& call;
+  const Block& block;
+
+ private:
+  int64_t* integers(int64_t offset) const { return reinterpret_cast<int64_t*>(own_ + offset); }
+
+  std::byte* own_;
 };
 
 }  // namespace wootz::cpu

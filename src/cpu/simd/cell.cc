@@ -133,7 +133,9 @@ HWY_INLINE void for_each_spot(const CellRows r, const CellGradient& g, const Vis
 
 void retreat_simple(const CellRows& r, const CellGradient g) {
   for_each_spot(r, g, [&](const Spot& spot) HWY_ATTR {
-    spot.put(spot.r.from_x, 0, spot.entering(g.h) * spot.factor(0));
+    const Vector saved = spot.factor(0);
+    const Vector slope = spot.r.factor_is_state ? hn::NegMulAdd(saved, saved, splat(1.0F)) : saved;
+    spot.put(spot.r.from_x, 0, spot.entering(g.h) * slope);
     spot.leave(g.h, hn::Zero(kFloats));
   });
 }

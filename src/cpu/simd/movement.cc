@@ -108,20 +108,18 @@ void take_rows(const std::byte* table, int64_t row_bytes, Ids ids, int64_t count
     copy_bytes(table + ids[i] * row_bytes, result + i * row_bytes, row_bytes);
 }
 
-// target = source * scale, plus target if kAccumulates. What whole vectors leave over goes in halves,
-// quarters and so on, which unlike masked or overlapping stores can be read back at once.
-template <bool kScales, bool kAccumulates, int64_t kWidth = kLanes>
-HWY_INLINE void move_row(const float* source, const float* scale, float* target, int64_t width,
-                         int64_t i = 0) {
-  constexpr hn::CappedTag<float, kWidth> kPart;
-  for (; i + kWidth <= width; i += kWidth) {
-    auto value = hn::LoadU(kPart, source + i);
-    if constexpr (kScales) value *= hn::LoadU(kPart, scale + i);
-    if constexpr (kAccumulates) value += hn::LoadU(kPart, target + i);
-    hn::StoreU(value, kPart, target + i);
+// Calls `visit(tag, i)` for pieces that cover [i, width): whole vectors, then a half, a quarter and so on,
+// which unlike masked or overlapping stores can be read back at once.
+template <int64_t kWidth = kLanes, typename Visitor>
+HWY_INLINE void for_each_piece(int64_t width, const Visitor& visit, int64_t i = 0) {
+  constexpr hn::CappedTag<float, kWidth> kPiece;
+  if constexpr (kWidth == kLanes) {
+    for (; i + kWidth <= width; i += kWidth) visit(kPiece, i);
+  } else if (i + kWidth <= width) {
+    visit(kPiece, std::exchange(i, i + kWidth));
   }
   if constexpr (kWidth > 1) {
-    if (i < width) move_row<kScales, kAccumulates, kWidth / 2>(source, scale, target, width, i);
+    if (i < width) for_each_piece<kWidth / 2>(width, visit, i);
   }
 }
 
@@ -129,17 +127,37 @@ void scatter_rows(const float* values, int64_t width, Ids ids, int64_t count, in
                   float* sums) {
   for (int64_t i = 0; i < count; ++i) {
     const int64_t id = ids[i];
-    if (first <= id && id < last)
-      move_row<false, true>(values + i * width, nullptr, sums + id * width, width);
+    if (id < first || id >= last) continue;
+    const float* const value = values + i * width;
+    float* const sum = sums + id * width;
+    for_each_piece(width, [&](auto piece, int64_t j) HWY_ATTR {
+      hn::StoreU(hn::LoadU(piece, sum + j) + hn::LoadU(piece, value + j), piece, sum + j);
+    });
   }
 }
 
+// target = source * scale, plus target if kAccumulates.
 template <bool kScales, bool kAccumulates>
 void move_each_row(Rows<const float> source, Rows<const float> scale, Rows<float> target, int64_t rows,
                    int64_t width) {
-  for (int64_t row = 0; row < rows; ++row) {
-    move_row<kScales, kAccumulates>(source[row], kScales ? scale[row] : nullptr, target[row], width);
+  const auto move = [&](auto piece, int64_t row, int64_t i) HWY_ATTR {
+    auto value = hn::LoadU(piece, source[row] + i);
+    if constexpr (kScales) value *= hn::LoadU(piece, scale[row] + i);
+    if constexpr (kAccumulates) value += hn::LoadU(piece, target[row] + i);
+    hn::StoreU(value, piece, target[row] + i);
+  };
+  // Cutting a short row into pieces costs more than moving it, so a band of rows is cut once.
+  constexpr int64_t kBand = 16;
+  if (width < 3 * kLanes) {
+    for (int64_t band = 0; band < rows; band += kBand) {
+      for_each_piece(width, [&](auto piece, int64_t i) HWY_ATTR {
+        for (int64_t row = band; row < std::min(band + kBand, rows); ++row) move(piece, row, i);
+      });
+    }
+    return;
   }
+  for (int64_t row = 0; row < rows; ++row)
+    for_each_piece(width, [&](auto piece, int64_t i) HWY_ATTR { move(piece, row, i); });
 }
 
 void move_rows(Rows<const float> source, Rows<const float> scale, Rows<float> target, int64_t rows,
