@@ -23,6 +23,9 @@ struct MemoryPlan {
   ValueMap<Place> places;
   Values results;  // The values that outlive a run, each with a buffer of its own.
   int64_t arena_bytes = 0;
+
+  // The outputs of the planned graph after a run, in the buffers of its inputs, results and constants.
+  std::vector<Tensor> outputs_of(const Graph& graph, Operands inputs, Results filled) const;
 };
 
 // A fixed graph, ready to run on a device. Several threads may run it at once.

@@ -10,11 +10,13 @@ ir::Graph optimize(ir::Graph graph, FunctionRef<void(const char* pass, const ir:
     ir::Graph (*run)(const ir::Graph&);
   };
   // Folding must not meet a dead node's errors, and fusion must not count a dead node as a consumer.
-  static constexpr std::array<Pass, 7> kPipeline = {{
+  static constexpr std::array<Pass, 9> kPipeline = {{
       {"prune", prune},
       {"fold", fold},
       {"simplify", simplify},
       {"share", share},
+      {"prune", prune},
+      {"reroll", reroll},
       {"prune", prune},
       {"fuse", fuse},
       {"prune", prune},

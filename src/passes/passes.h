@@ -26,6 +26,9 @@ ir::Graph simplify(const ir::Graph& graph);
 // Computes equal nodes once.
 ir::Graph share(const ir::Graph& graph);
 
+// Does what is done to each slice of a tensor once, to the whole.
+ir::Graph reroll(const ir::Graph& graph);
+
 // Puts every element-wise node, and the broadcasts and slices that feed it, in a kFused node.
 ir::Graph fuse(const ir::Graph& graph);
 

@@ -40,18 +40,7 @@ std::vector<Tensor> Program::run(ir::Operands inputs, Store& store, BufferPool& 
     results.emplace_back(dtype, graph_.shape(value), pool.take(graph_.count(value) * size_of(dtype)));
   }
   executable_->run(inputs, results, store);
-
-  const auto holder = [&](ir::Place place) -> const Tensor& {
-    if (place.kind == ir::Place::Kind::kInput) return inputs[place.where];
-    if (place.kind == ir::Place::Kind::kResult) return results[place.where];
-    return graph_.node(static_cast<int>(place.where)).attributes.get<Tensor>("value");
-  };
-  std::vector<Tensor> outputs;
-  outputs.reserve(graph_.outputs().size());
-  for (const ir::Value value : graph_.outputs()) {
-    outputs.emplace_back(graph_.dtype(value), graph_.shape(value), holder(plan_.places[value]).buffer());
-  }
-  return outputs;
+  return plan_.outputs_of(graph_, inputs, results);
 }
 
 }  // namespace wootz::runtime

@@ -58,16 +58,7 @@ Tensors run(const ir::Executable& executable, const ir::Graph& graph, const ir::
     results.push_back(guarded(graph.dtype(value), graph.shape(value)));
   executable.run(inputs, results, store);
   EXPECT_TRUE(std::ranges::all_of(results, guards_hold)) << "a kernel wrote outside its result";
-  Tensors outputs;
-  for (const ir::Value value : graph.outputs()) {
-    const ir::Place place = plan.places[value];
-    const Tensor& holder = place.kind == ir::Place::Kind::kInput ? inputs[place.where]
-                           : place.kind == ir::Place::Kind::kResult
-                               ? results[place.where]
-                               : graph.node(static_cast<int>(place.where)).attributes.get<Tensor>("value");
-    outputs.emplace_back(holder.dtype(), graph.shape(value), holder.buffer());
-  }
-  return outputs;
+  return plan.outputs_of(graph, inputs, results);
 }
 
 std::string message_of(const std::function<void()>& action) {

@@ -9,6 +9,7 @@
 #include "ir/ops/reduction.h"
 #include "ir/ops/shape_arithmetic.h"
 #include "ir/ops/slicing.h"
+#include "ir/ops/softmax.h"
 #include "ir/ops/window.h"
 #include "ir/printer.h"
 #include "ir/verifier.h"
@@ -122,6 +123,67 @@ TEST(Passes, GradientsOfSlicesMergeUnlessTheyOverlap) {
   EXPECT_EQ(kernels_of(optimized(parts, summing({0, 4, 3}))), "embed embed fused");
   for (const Dims& starts : std::vector<Dims>{{4, 0, 2}, {0, 4, 3}, {1, 3}, {2, 2}})
     EXPECT_TRUE(agrees(parts, summing(starts)));
+}
+
+TEST(Passes, WorkOnEachSliceIsDoneOnceOnTheWhole) {
+  // Dense and softmax on the slices of x that `order` names, put together again.
+  const auto distributed = [](const Dims& order) {
+    return [=](Builder& b, const Values& in) {
+      const Values slices = b.add_all(kSplit, {in[0], b.indices({}), b.index(0)}, {{"parts", 6}});
+      Values parts;
+      for (const int64_t i : order) {
+        parts.push_back(
+            b.add(kSoftmax, {apply(b, kAdd, {product(b, slices[i], in[1]), in[2]})}, {{"log", false}}));
+      }
+      parts.push_back(b.index(0));
+      return Values{b.add(kConcat, parts)};
+    };
+  };
+  const Tensors inputs = {random({24, 7}), random({7, 5}), random({5})};
+  EXPECT_EQ(kernels_of(optimized(inputs, distributed({0, 1, 2, 3, 4, 5}))), "gemm window fused softmax");
+  for (const Dims& order :
+       std::vector<Dims>{{0, 1, 2, 3, 4, 5}, {5, 1, 2, 3, 4, 0}, {0, 1, 2, 3, 4, 4}, {1, 2}})
+    EXPECT_TRUE(agrees(inputs, distributed(order), {.relative = 16 * kEpsilon}));
+}
+
+// One random recipe on each slice of two tensors, which also uses a value that they share, and their first.
+TEST(Passes, RerolledGraphsKeepTheirResults) {
+  constexpr int kSlices = 5;
+  for (int round = 0; round < 100; ++round) {
+    const Dims choices = random({24}, 0, 1 << 20, DType::kInt32).indices();
+    const auto recipe = [&](Builder& b, const Values& in) {
+      const auto cut = [&](Value x) {
+        return b.add_all(kSplit, {x, b.indices({}), b.index(0)}, {{"parts", kSlices}});
+      };
+      const Values left = cut(in[0]);
+      const Values right = cut(in[1]);
+      Values results;
+      for (int slice = 0; slice < kSlices; ++slice) {
+        Values pool = {left[slice], right[slice], in[2], left[0]};
+        for (size_t i = 0; i < choices.size(); i += 3) {
+          const Value x = pool[choices[i] % pool.size()];
+          const Value y = pool[choices[i + 1] % pool.size()];
+          const Value paddings = b.constant(Tensor::of<int64_t>({2, 2}, {1, 0, 0, 2}));
+          const auto corner = [&](Value whole) {
+            return b.add(kSlice, {whole, b.indices({0, 1}), b.indices({3, 3})});
+          };
+          const Values options = {
+              apply(b, kSubtract, {x, sum(b, y)}),
+              apply(b, kMaximum, {x, y}),
+              b.add(kMatmul, {x, y}, {{"transpose_a", i % 2 == 0}, {"transpose_b", i % 9 == 0}}),
+              b.add(kTranspose, {x, b.indices({1, 0})}),
+              corner(b.add(kPad, {x, b.scalar(DType::kFloat32, 2), paddings})),
+              corner(b.add(kConcat, {x, y, b.index(1)}))};
+          pool.push_back(options[choices[i + 2] % options.size()]);
+        }
+        results.insert(results.end(), pool.end() - 3, pool.end());
+      }
+      return results;
+    };
+    ASSERT_TRUE(agrees({random({3 * kSlices, 3}), random({3 * kSlices, 3}), random({3, 3})}, recipe,
+                       {.absolute = 16 * kEpsilon, .of_largest = 64 * kEpsilon}))
+        << round;
+  }
 }
 
 TEST(Passes, ALongChainNeedsTwoBuffers) {
