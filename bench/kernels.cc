@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "cpu/backend.h"
+#include "ir/ops/convolution.h"
 #include "ir/ops/elementwise.h"
 #include "ir/ops/indexing.h"
 #include "ir/ops/layout.h"
@@ -135,6 +136,38 @@ void add_recurrent(const char* cell_name, int64_t batch, int64_t steps, int64_t 
       });
 }
 
+// The convolution and its two gradients, of a square image with "same" padding. Only the taps inside it
+// count.
+void add_convolution(int64_t batch, int64_t side, int64_t inputs, int64_t outputs, int64_t taps,
+                     int64_t stride = 1, bool depthwise = false) {
+  const int64_t output_side = divide_up(side, stride);
+  const int64_t padding = std::max<int64_t>((output_side - 1) * stride + taps - side, 0) / 2;
+  int64_t inside = 0;
+  for (int64_t first = -padding; first < side - padding; first += stride)
+    inside += std::min(first + taps, side) - std::max<int64_t>(first, 0);
+  const Shape input = {batch, side, side, inputs};
+  const Shape filter = {taps, taps, inputs, outputs};
+  const Shape output = {batch, output_side, output_side, depthwise ? inputs : outputs};
+  const auto add_part = [&](const char* part, const Op& op, const Shape& first, const Shape& second,
+                            const Shape& result) {
+    add(
+        text(depthwise ? "depthwise/" : "convolution/", batch, "x", side, "x", side, "/", inputs, "to",
+             output[3], "/", taps, "x", taps, "/stride", stride, part),
+        2 * static_cast<double>(batch * inside * inside * inputs * outputs),
+        [=] {
+          return Tensors{random(first), random(second)};
+        },
+        [=, &op](Builder& builder, Values operands) {
+          if (op.static_operands > 0) operands.push_back(builder.indices(result));
+          return builder.add_all(op, operands,
+                                 ConvolutionOptions{{stride, stride}, {1, 1}, {}, depthwise}.attributes());
+        });
+  };
+  add_part("", kConvolve, input, filter, output);
+  add_part("/to_input", kConvolveToInput, output, filter, input);
+  add_part("/to_filter", kConvolveToFilter, input, output, filter);
+}
+
 // As Keras spells it: (weights, first moment, second moment, gradient), in 12 ops.
 Values adam(Builder& builder, const Values& in) {
   using enum Function;
@@ -224,6 +257,15 @@ void add_all() {
   add_recurrent("gru", 64, 50, 128, 256);
   add_recurrent("gru_reset_before", 64, 50, 64, 128);
   add_recurrent("simple", 128, 500, 10, 32);
+  add_convolution(32, 32, 3, 32, 3);
+  add_convolution(64, 14, 32, 64, 3);
+  add_convolution(8, 56, 64, 64, 3);
+  add_convolution(8, 7, 512, 512, 3);
+  add_convolution(2, 64, 32, 64, 4, 2);
+  add_convolution(2, 16, 128, 256, 4, 2);
+  add_convolution(16, 32, 24, 144, 1);
+  add_convolution(16, 8, 384, 64, 1);
+  add_convolution(16, 32, 144, 1, 3, 1, true);
   add_streaming_kernels();
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "cpu/kernels/kernels.h"
+#include "ir/ops/convolution.h"
 #include "ir/ops/elementwise.h"
 #include "ir/ops/indexing.h"
 #include "ir/ops/matmul.h"
@@ -21,6 +22,9 @@ std::unique_ptr<Kernel> make_kernel(const Site& site) {
       {&ir::kReduceMiddle, make_reduce},
       {&ir::kLocateExtreme, make_locate},
       {&ir::kGemm, make_gemm},
+      {&ir::kConvolution, make_convolution},
+      {&ir::kConvolutionToInput, make_convolution},
+      {&ir::kConvolutionToFilter, make_convolution_to_filter},
       {&ir::kTake, make_take},
       {&ir::kScatterAdd, make_scatter_add},
       {&ir::kSoftmax, make_softmax},

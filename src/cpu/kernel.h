@@ -24,6 +24,12 @@ struct Site {
   const Shape& result_shape(int result = 0) const { return node.results[result].shape.value(); }
 };
 
+// Elements of a kernel's result that one thread has just finished.
+struct Stretch {
+  int64_t number, first, count;
+  int thread;
+};
+
 // What one run of a kernel works on.
 struct Invocation {
   void* const* operands;
@@ -31,6 +37,12 @@ struct Invocation {
   std::byte* scratch;
   const std::byte* prepared;
   const Team& team;
+  const FunctionRef<void(const Stretch&)>* epilogue =
+      nullptr;  // Work that goes on with them, while they are in cache.
+
+  void finish(const Stretch& stretch) const {
+    if (epilogue != nullptr) (*epilogue)(stretch);
+  }
 
   template <typename T = std::byte>
   const T* operand(int index) const {
@@ -68,15 +80,23 @@ class Kernel {
     int64_t bytes = 0;
   };
 
+  // The stretches that a run finishes its result in, each a multiple of `unit` long. A kernel that has none
+  // takes no epilogue.
+  struct Stretches {
+    int64_t count = 0, unit = 0;
+  };
+
   virtual ~Kernel() = default;
   virtual void run(const Invocation& call) const = 0;
   virtual void prepare(const Invocation&, std::byte* /*target*/) const {}
 
   int64_t scratch_bytes() const { return scratch_.bytes(); }
   const Preparation& preparation() const { return preparation_; }
+  Stretches stretches() const { return stretches_; }
 
  protected:
   Layout scratch_;
+  Stretches stretches_;
   Preparation preparation_;
 };
 

@@ -132,6 +132,12 @@ struct CellGradient {
 inline constexpr int kUpdatePlane = 3;
 inline constexpr int kResetPlane = 4;
 
+// Families of routines with headers of their own.
+struct AttentionRoutines;
+struct ConvolutionRoutines;
+struct PoolingRoutines;
+struct ResamplingRoutines;
+
 struct Routines {
   const char* name;
   int64_t lanes;  // Floats in a vector.
@@ -182,6 +188,11 @@ struct Routines {
   void (*advance)(const CellRows& rows, const CellState& state);
   void (*retreat)(const CellRows& rows, const CellGradient& gradient);
   void (*retreat_reset)(const CellRows& rows, const CellGradient& gradient, const float* reset_h);
+
+  const AttentionRoutines* attention;
+  const ConvolutionRoutines* convolution;
+  const PoolingRoutines* pooling;
+  const ResamplingRoutines* resampling;
 
   // Nothing but `count` rounds of independent multiply-adds, to measure the peak. Gives the flops done.
   double (*burn)(int64_t count);

@@ -108,21 +108,6 @@ void take_rows(const std::byte* table, int64_t row_bytes, Ids ids, int64_t count
     copy_bytes(table + ids[i] * row_bytes, result + i * row_bytes, row_bytes);
 }
 
-// Calls `visit(tag, i)` for pieces that cover [i, width): whole vectors, then a half, a quarter and so on,
-// which unlike masked or overlapping stores can be read back at once.
-template <int64_t kWidth = kLanes, typename Visitor>
-HWY_INLINE void for_each_piece(int64_t width, const Visitor& visit, int64_t i = 0) {
-  constexpr hn::CappedTag<float, kWidth> kPiece;
-  if constexpr (kWidth == kLanes) {
-    for (; i + kWidth <= width; i += kWidth) visit(kPiece, i);
-  } else if (i + kWidth <= width) {
-    visit(kPiece, std::exchange(i, i + kWidth));
-  }
-  if constexpr (kWidth > 1) {
-    if (i < width) for_each_piece<kWidth / 2>(width, visit, i);
-  }
-}
-
 void scatter_rows(const float* values, int64_t width, Ids ids, int64_t count, int64_t first, int64_t last,
                   float* sums) {
   for (int64_t i = 0; i < count; ++i) {

@@ -10,6 +10,7 @@ Routines routines() {
   add_softmax_routines(table);
   add_random_routines(table);
   add_cell_routines(table);
+  add_convolution_routines(table);
   return table;
 }
 

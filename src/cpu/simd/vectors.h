@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "cpu/routines.h"
 
@@ -69,6 +70,21 @@ HWY_INLINE void transform(T* result, int64_t count, const Function& function, co
   if (i < count) store_first(function(load_first(operands + i, count - i, T{1})...), result + i, count - i);
 }
 
+// Calls `visit(tag, i)` for pieces that cover [i, width): whole vectors, then a half, a quarter and so on,
+// which unlike masked or overlapping stores can be read back at once.
+template <int64_t kWidth = kLanes, typename Visitor>
+HWY_INLINE void for_each_piece(int64_t width, const Visitor& visit, int64_t i = 0) {
+  constexpr hn::CappedTag<float, kWidth> kPiece;
+  if constexpr (kWidth == kLanes) {
+    for (; i + kWidth <= width; i += kWidth) visit(kPiece, i);
+  } else if (i + kWidth <= width) {
+    visit(kPiece, std::exchange(i, i + kWidth));
+  }
+  if constexpr (kWidth > 1) {
+    if (i < width) for_each_piece<kWidth / 2>(width, visit, i);
+  }
+}
+
 // A copy for short runs, where calling memcpy would be most of the cost.
 template <size_t kChunk = sizeof(Vector)>
 HWY_INLINE void copy_bytes(const void* source, void* target, size_t bytes) {
@@ -94,6 +110,7 @@ void add_reduction_routines(Routines& routines);
 void add_softmax_routines(Routines& routines);
 void add_random_routines(Routines& routines);
 void add_cell_routines(Routines& routines);
+void add_convolution_routines(Routines& routines);
 MapRoutine find_map(ir::Function function, DType operand, DType result);
 MapRoutine find_math_map(ir::Function function);
 void run_chain(std::span<const ChainStep> steps, std::byte* const* slots, int64_t count);

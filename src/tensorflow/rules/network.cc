@@ -24,28 +24,6 @@ Term batch_matmul(const Site& site) {
               {{"transpose_a", site.flag("adj_x")}, {"transpose_b", site.flag("adj_y")}});
 }
 
-// Applies the steps in "fused_ops" to a product. Those with a second operand take the next input.
-Term finish_product(Term x, const Site& site) {
-  size_t next = 2;
-  const auto operand = [&] {
-    require(next < site.inputs.size(), "its fused ops lack an input");
-    return site[next++];
-  };
-  for (const std::string_view step : site.node.at("fused_ops").strings()) {
-    if (step == "BiasAdd") {
-      x = call(ir::kAddAlongLastAxis, {x, reshape(operand(), {-1})});  // Grappler also folds in a [1, n].
-    } else if (step == "Add") {
-      x = x + operand();
-    } else if (step == "Mul") {
-      x = x * operand();
-    } else {
-      x = apply_named(step, x, site);
-    }
-  }
-  require(next == site.inputs.size(), "its fused ops leave an input unused");
-  return x;
-}
-
 Term channels_last(const Site& site) {
   decline_unless(site.node.or_zero("data_format").string() != "NCHW", "its channels come first");
   return with_rank(site[0], 2, kAnyRank);
@@ -70,6 +48,30 @@ Terms cross_entropy(Term logits, Term labels) {
 }
 
 }  // namespace
+
+Term finish_product(Term x, const Site& site) {
+  size_t next = 2;
+  const auto operand = [&] {
+    require(next < site.inputs.size(), "its fused ops lack an input");
+    return site[next++];
+  };
+  for (const std::string_view step : site.node.at("fused_ops").strings()) {
+    if (step == "BiasAdd") {
+      x = call(ir::kAddAlongLastAxis, {x, reshape(operand(), {-1})});  // Grappler also folds in a [1, n].
+    } else if (step == "FusedBatchNorm") {
+      const Terms terms = {operand(), operand(), operand(), operand()};
+      x = normalize(x, terms[0], terms[1], terms[2], terms[3], site.node.at("epsilon").real());
+    } else if (step == "Add") {
+      x = x + operand();
+    } else if (step == "Mul") {
+      x = x * operand();
+    } else {
+      x = apply_named(step, x, site);
+    }
+  }
+  require(next == site.inputs.size(), "its fused ops leave an input unused");
+  return x;
+}
 
 Rules network_rules() {
   return {

@@ -80,16 +80,25 @@ void decline_unless(bool condition, const Parts&... parts) {
 // What Grappler's fused ops call `name`, such as "Relu" or "GeluExact". `site` holds its settings.
 Term apply_named(std::string_view name, Term x, const Site& site);
 
+// Applies the steps in a node's "fused_ops" to its product. Those with more operands take the next inputs.
+Term finish_product(Term x, const Site& site);
+
+// Batch norm with given statistics, over the last axis.
+Term normalize(Term x, Term scale, Term offset, Term mean, Term variance, double epsilon);
+
 Rules activation_rules();
 Rules arithmetic_rules();
 Rules array_rules();
+Rules convolution_rules();
 Rules network_rules();
+Rules normalization_rules();
 Rules random_rules();
 Rules recurrent_rules();
 Rules reduction_rules();
 Rules shape_rules();
 
-inline constexpr std::array kFamilies = {activation_rules, arithmetic_rules, array_rules,     network_rules,
-                                         random_rules,     recurrent_rules,  reduction_rules, shape_rules};
+inline constexpr std::array kFamilies = {
+    activation_rules,    arithmetic_rules, array_rules,     convolution_rules, network_rules,
+    normalization_rules, random_rules,     recurrent_rules, reduction_rules,   shape_rules};
 
 }  // namespace wootz::tensorflow::rules

@@ -1,0 +1,88 @@
+// The norms that TensorFlow has ops for, which tf-keras uses. Keras 3 spells its own in plain ops, and the
+// engine fuses both alike.
+
+#include "ir/ops/indexing.h"
+#include "ir/ops/layout.h"
+#include "ir/ops/reduction.h"
+#include "tensorflow/rules/rule.h"
+
+namespace wootz::tensorflow::rules {
+namespace {
+
+using enum ir::Function;
+
+double real_or(const Site& site, const char* attribute, double otherwise) {
+  return site.node.find(attribute) == nullptr ? otherwise : site.node.at(attribute).real();
+}
+
+double epsilon_of(const Site& site) { return real_or(site, "epsilon", 1e-4); }
+
+bool is_training(const Site& site) {
+  return site.node.find("is_training") == nullptr || site.flag("is_training");
+}
+
+Term images(const Site& site, Term x) {
+  const std::string_view format = site.node.or_zero("data_format").string();
+  decline_unless(!format.starts_with("NC"), "its channels come first");
+  return with_rank(x, 4, 5);
+}
+
+Term sum_by_channel(Term x) { return reduce(kAdd, x, axes_of(x, 0, 1)); }
+Term mean_by_channel(Term x) { return call(ir::kMean, {x, axes_of(x, 0, 1)}, {{"keep_dims", false}}); }
+Term inverse_deviation(Term variance, double epsilon) { return 1 / compute(kSqrt, variance + epsilon); }
+
+// `vector`, once it is sure that it has an entry for each channel of x.
+Term by_channel(Term x, Term vector) { return with_shape_of(sum_by_channel(x), vector); }
+
+// The result, the running mean and variance, the mean and variance that were used, and an unused reserve.
+Terms batch_norm(const Site& site) {
+  const Term x = images(site, site[0]);
+  const Term mean = is_training(site) ? mean_by_channel(x) : site[3];
+  const Term variance = is_training(site) ? mean_by_channel(square(x - mean)) : site[4];
+  Terms results = {normalize(x, site[1], site[2], mean, variance, epsilon_of(site)),
+                   mean,
+                   variance,
+                   mean,
+                   variance,
+                   x.like(0)};
+
+  if (!is_training(site)) return results;
+
+  const Term sizes = call(ir::kGather, {shape_of(x), axes_of(x, 0, 1), x.index(0)}, {{"batch_dims", 0}});
+  const Term count = cast(reduce(kMultiply, sizes, x.index(0)), DType::kFloat32);
+  results[2] = variance * (count / compute(kMaximum, {count - 1, count.like(1)}));
+  if (const double rate = real_or(site, "exponential_avg_factor", 1); rate != 1) {
+    for (const int i : {1, 2}) results[i] = by_channel(x, site[i + 2]) * (1 - rate) + results[i] * rate;
+  }
+  return results;
+}
+
+Terms batch_norm_gradient(const Site& site) {
+  const Term x = images(site, site[1]);
+  const Term gradient = with_shape_of(x, site[0]);
+  const Term centred = x - by_channel(x, site[3]);
+  const Term inverse = inverse_deviation(by_channel(x, site[4]), epsilon_of(site));
+  const Term slope = inverse * by_channel(x, site[2]);
+  const Term explained = mean_by_channel(gradient * centred) * square(inverse);
+  const Term passed =
+      is_training(site) ? gradient - mean_by_channel(gradient) - centred * explained : gradient;
+  const Term nothing = call(ir::kBroadcastTo, {x.like(0), x.indices({0})});
+  return {passed * slope, sum_by_channel(gradient * centred) * inverse, sum_by_channel(gradient), nothing,
+          nothing};
+}
+
+}  // namespace
+
+Term normalize(Term x, Term scale, Term offset, Term mean, Term variance, double epsilon) {
+  const Term slope = inverse_deviation(by_channel(x, variance), epsilon) * by_channel(x, scale);
+  return (x - by_channel(x, mean)) * slope + by_channel(x, offset);
+}
+
+Rules normalization_rules() {
+  return {
+      {"FusedBatchNormGradV3", "T T float U U U", batch_norm_gradient},
+      {"FusedBatchNormV3", "T U U U U", batch_norm},
+  };
+}
+
+}  // namespace wootz::tensorflow::rules

@@ -1,0 +1,121 @@
+#include "ir/ops/convolution.h"
+
+#include <numeric>
+
+#include "engine/harness.h"
+#include "ir/ops/shape_arithmetic.h"
+
+namespace wootz::test {
+namespace {
+
+using namespace ir;
+
+// The rounding of a float sum grows like the root of its length, as the sum of random terms does.
+constexpr Tolerance kSumTolerance = {.absolute = 4 * kEpsilon, .of_largest = 24 * kEpsilon};
+
+const Dims kSame = {};
+
+Recipe forward(const ConvolutionOptions& options) {
+  return [=](Builder& b, const Values& in) {
+    return b.add_all(kConvolve, {in[0], in[1]}, options.attributes());
+  };
+}
+
+// (input, filter, output's gradient) -> (output, input's gradient, filter's gradient).
+Recipe with_gradients(const ConvolutionOptions& options) {
+  return [=](Builder& b, const Values& in) {
+    const auto shape = [&](Value x) { return b.add(kShapeOf, {x}, {{"dtype", DType::kInt32}}); };
+    return Values{forward(options)(b, in)[0],
+                  b.add(kConvolveToInput, {in[2], in[1], shape(in[0])}, options.attributes()),
+                  b.add(kConvolveToFilter, {in[0], in[2], shape(in[1])}, options.attributes())};
+  };
+}
+
+testing::AssertionResult convolves(const Shape& input, const Shape& filter,
+                                   const ConvolutionOptions& options = {}) {
+  Tensors inputs = {random(input), random(filter)};
+  inputs.push_back(random(plainly(inputs, forward(options))[0].shape()));
+  return agrees(inputs, with_gradients(options), kSumTolerance)
+         << text(" for ", input, " by ", filter, ", strides ", options.strides, ", dilations ",
+                 options.dilations, ", paddings ", options.paddings);
+}
+
+TEST(Convolution, GivesKnownValues) {
+  std::vector<float> ramp(18);
+  std::iota(ramp.begin(), ramp.end(), 0.0F);
+  const Tensors inputs = {Tensor::of<float>({1, 3, 3, 2}, ramp),
+                          Tensor::filled(DType::kFloat32, {2, 2, 2, 1}, 1),
+                          Tensor::filled(DType::kFloat32, {1, 2, 2, 1}, 1)};
+  for (const Tensors& results : quickly(inputs, with_gradients({}))) {
+    EXPECT_EQ(results[0], Tensor::of<float>({1, 2, 2, 1}, {36, 52, 84, 100}));
+    EXPECT_EQ(results[1],
+              Tensor::of<float>({1, 3, 3, 2}, {1, 1, 2, 2, 1, 1, 2, 2, 4, 4, 2, 2, 1, 1, 2, 2, 1, 1}));
+    EXPECT_EQ(results[2], Tensor::of<float>({2, 2, 2, 1}, {16, 20, 24, 28, 40, 44, 48, 52}));
+  }
+}
+
+TEST(Convolution, TakesChannelsOnAndOffTheVectors) {
+  for (const int64_t inputs : {1, 3, 17, 32}) {
+    for (const int64_t outputs : {1, 3, 8, 17, 32, 80})
+      EXPECT_TRUE(convolves({2, 5, 7, inputs}, {3, 3, inputs, outputs}, {.paddings = kSame}));
+  }
+}
+
+TEST(Convolution, TakesAnyGeometry) {
+  for (int round = 0; round < 400; ++round) {
+    const auto draw = [](int64_t count, int lowest, int highest) {
+      return random({count}, lowest, highest + 1, DType::kInt64).indices();
+    };
+    ConvolutionOptions options = {draw(2, 1, 3), draw(2, 1, 3), round % 3 == 0 ? kSame : draw(4, 0, 4),
+                                  round % 4 == 0};
+    const Dims taps = draw(2, 1, 4);
+    Dims sides = draw(2, 1, 9);
+    for (int axis = 0; axis < 2 && !options.paddings.empty(); ++axis)
+      sides[axis] += (taps[axis] - 1) * options.dilations[axis];
+    const int64_t groups = draw(1, 1, options.depthwise ? 19 : 3)[0];
+    const Dims each = draw(2, 1, options.depthwise ? 2 : 10);
+    const Shape channels = options.depthwise ? Shape{groups, each[1]} : Shape{each[0], groups * each[1]};
+    ASSERT_TRUE(convolves(draw(1, 1, 3) + sides + Shape{options.depthwise ? groups : groups * each[0]},
+                          taps + channels, options));
+  }
+}
+
+TEST(Convolution, CutsLargeWorkIntoBlocks) {
+  EXPECT_TRUE(convolves({50, 6, 6, 9}, {3, 3, 9, 20}, {.paddings = kSame}));        // Several images in each.
+  EXPECT_TRUE(convolves({2, 60, 50, 5}, {4, 4, 5, 12}, {{2, 2}, {1, 1}, kSame}));   // Bands of rows.
+  EXPECT_TRUE(convolves({1, 1, 5000, 6}, {1, 7, 6, 10}, {{1, 2}, {1, 1}, kSame}));  // Parts of a row.
+  EXPECT_TRUE(convolves({1, 5, 4, 150}, {3, 3, 150, 130}, {.paddings = kSame}));  // A filter in many pieces.
+  EXPECT_TRUE(convolves({3, 40, 30, 43}, {5, 5, 43, 1}, {{2, 2}, {1, 1}, kSame, true}));
+  EXPECT_TRUE(convolves({3, 9, 9, 40}, {1, 1, 40, 30}));
+}
+
+TEST(Convolution, EmptyImagesGiveZeros) {
+  EXPECT_TRUE(convolves({0, 4, 4, 3}, {3, 3, 3, 2}));
+  EXPECT_TRUE(convolves({2, 2, 4, 3}, {3, 3, 3, 2}));
+  EXPECT_TRUE(convolves({2, 0, 4, 3}, {1, 1, 3, 2}, {.paddings = {1, 1, 0, 0}}));
+}
+
+TEST(Convolution, NanAndInfinityReachOnlyTheirOwnTerms) {
+  for (const bool depthwise : {false, true}) {
+    const Tensors inputs = {random({1, 6, 6, 5}), random({3, 3, 5, depthwise ? 1 : 5}), random({1, 6, 6, 5})};
+    inputs[0].data<float>()[7] = kNan;
+    inputs[1].data<float>()[1] = kInfinity;
+    inputs[2].data<float>()[178] = -kInfinity;
+    EXPECT_TRUE(agrees(inputs, with_gradients({.paddings = kSame, .depthwise = depthwise}), kSumTolerance));
+  }
+}
+
+TEST(Convolution, RejectsShapesThatDoNotFit) {
+  EXPECT_EQ(rejection({random({8, 32, 32, 3}), random({3, 3, 4, 16})}, forward({})),
+            "convolve 'layer': the input [8,32,32,3] has 3 channels, but the filter [3,3,4,16] needs a "
+            "multiple of 4");
+  EXPECT_EQ(
+      rejection({random({1, 2, 9, 3}), random({5, 5, 3, 1})}, forward({})),
+      "convolve 'layer': the filter [5,5,3,1] reaches over 5 pixels, and does not fit the input [1,2,9,3]");
+  EXPECT_EQ(rejection({random({1, 4, 4, 3}), random({3, 3, 3, 1}), random({1, 4, 4, 1})}, with_gradients({})),
+            "convolve_to_input 'layer': the input [1,4,4,3] and the filter [3,3,3,1] give an output of "
+            "[1,2,2,1], but its gradient is [1,4,4,1]");
+}
+
+}  // namespace
+}  // namespace wootz::test
