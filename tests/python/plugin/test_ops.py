@@ -1,7 +1,9 @@
 """Each imported op gives what TensorFlow's own kernel gives."""
 
+import ast
 import platform
 import re
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,7 @@ from tensorflow.python.framework import op_def_library
 from tensorflow.python.ops import gen_array_ops, gen_bitwise_ops, gen_math_ops, gen_nn_ops
 
 raw = tf.raw_ops
-ROOT = Path(__file__).parents[3]
+LISTING = runpy.run_path(str(Path(__file__).parents[3] / "scripts/list_ops.py"))
 
 SPECIAL = np.array([np.nan, np.inf, -np.inf, 0, -0.0, 1, -1, 0.5, 2.5, -3.5, 6, 7, 50, -50], "float32")
 GRID = tuple(np.meshgrid(SPECIAL, SPECIAL))
@@ -298,20 +300,21 @@ def test_grapplers_fusions_for_onednn():
     assert claimed >= FUSED_FOR_ONEDNN
 
 
-def ops_with_a_rule():
-    sources = (ROOT / "src/tensorflow/rules").glob("*.cc")
-    return {
-        op for source in sources for op in re.findall(r'^ {6}\{"(\w+)",', source.read_text(), re.MULTILINE)
-    }
+def ops_tested_elsewhere():
+    """Each test file beside this one names the ops that it covers in a literal set, OPS."""
+    modules = (ast.parse(path.read_text()) for path in Path(__file__).parent.glob("test_*.py"))
+    assignments = (line for module in modules for line in module.body if isinstance(line, ast.Assign))
+    return {op for a in assignments if ast.unparse(a.targets[0]) == "OPS" for op in ast.literal_eval(a.value)}
 
 
-def test_every_rule_is_tested_and_documented():
-    tested = {row[0] for row in ROWS} | set(FORWARDERS) | FUSED | FUSED_FOR_ONEDNN
-    elsewhere = {"Const", "NoOp", "WootzRecurrent", "WootzRecurrentGrad"}
-    assert ops_with_a_rule() == tested | elsewhere
+def test_every_rule_is_tested():
+    tested = {row[0] for row in ROWS} | set(FORWARDERS) | FUSED | FUSED_FOR_ONEDNN | ops_tested_elsewhere()
+    tested |= {"Const", "NoOp", "WootzRecurrent", "WootzRecurrentGrad"}
+    assert {op for ops in LISTING["families"]().values() for op in ops} <= tested
 
-    listed = (ROOT / "docs/tensorflow.md").read_text().split("## Ops")[1].split("\n## ")[0]
-    assert ops_with_a_rule() == set(re.findall(r"`(\w+)`", listed))
+
+def test_the_page_of_ops_is_current():
+    assert LISTING["PAGE"].read_text() == LISTING["page"](), "run scripts/list_ops.py"
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
