@@ -2,12 +2,16 @@
 
 #include "base/error.h"
 #include "cpu/kernels/kernels.h"
+#include "ir/ops/attention.h"
 #include "ir/ops/convolution.h"
 #include "ir/ops/elementwise.h"
 #include "ir/ops/indexing.h"
 #include "ir/ops/matmul.h"
+#include "ir/ops/pooling.h"
 #include "ir/ops/random.h"
 #include "ir/ops/reduction.h"
+#include "ir/ops/resampling.h"
+#include "ir/ops/sequence.h"
 #include "ir/ops/softmax.h"
 
 namespace wootz::cpu {
@@ -29,6 +33,14 @@ std::unique_ptr<Kernel> make_kernel(const Site& site) {
       {&ir::kScatterAdd, make_scatter_add},
       {&ir::kSoftmax, make_softmax},
       {&ir::kCrossEntropy, make_cross_entropy},
+      {&ir::kAttention, make_attention},
+      {&ir::kPool, make_pool},
+      {&ir::kMaxPoolTangent, make_pool},
+      {&ir::kMaxPoolGradient, make_pool_gradient},
+      {&ir::kSpreadAverage, make_pool_gradient},
+      {&ir::kResample, make_resample},
+      {&ir::kScanMiddle, make_scan},
+      {&ir::kRankRows, make_rank_rows},
       {&ir::kRandomKey, make_random_key},
       {&ir::kPhiloxUniform, make_uniform},
       {&ir::kRecurrent, make_recurrent},

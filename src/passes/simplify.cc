@@ -2,6 +2,7 @@
 
 #include "ir/ops/elementwise.h"
 #include "ir/ops/matmul.h"
+#include "ir/ops/pooling.h"
 #include "ir/ops/reduction.h"
 #include "ir/ops/window.h"
 #include "passes/passes.h"
@@ -67,19 +68,46 @@ std::optional<Value> merge_embeddings(Builder& builder, const Node& node) {
                       {"whole", graph.shape(node.operands[0])}});
 }
 
+bool computes(const Node& node, Function function) {
+  return node.is(kElementwise) && node.attributes.get<Function>("function") == function;
+}
+
+// Max pooling's gradient reaches only the maxima. So the gate of a rectifier before it, x > 0, can be read
+// off the pooled images, which are smaller.
+std::optional<Value> gate_before_unpooling(Builder& builder, const Node& node) {
+  using enum Function;
+  const Graph& graph = builder.graph();
+  const Node gradient = origin(graph, node.operands[0]);
+  const Node& gate = origin(graph, node.operands[1]);
+  if (!gradient.is(kMaxPoolGradient) || !computes(gate, kCast)) return std::nullopt;
+  const Node& test = origin(graph, gate.operands[0]);
+  if (!computes(test, kLess) || uniform_value(graph, test.operands[0]) != 0 ||
+      unaliased(graph, test.operands[1]) != unaliased(graph, gradient.operands[0])) {
+    return std::nullopt;
+  }
+  const Value pooled = builder.add(kPool, {gradient.operands[0]}, gradient.attributes);
+  const Value is_on = apply(builder, kLess, {builder.scalar(DType::kFloat32, 0), pooled});
+  const Value gated =
+      apply(builder, kMultiply, {gradient.operands[1], cast(builder, is_on, DType::kFloat32)});
+  return alias(builder, builder.add(kMaxPoolGradient, {gradient.operands[0], gated}, gradient.attributes),
+               builder.shape(node.operands[0]));
+}
+
 // Drops multiplications by one, and turns small powers into products. NaN and infinity behave as before.
 std::optional<Value> simplify_arithmetic(Builder& builder, const Node& node) {
   using enum Function;
   const auto function = node.attributes.get<Function>("function");
   if (function == kAdd) return merge_embeddings(builder, node);
-  if (function != kMultiply && function != kDivide && function != kPow) return std::nullopt;
+  const bool is_product =
+      function == kMultiply || (function == kAnd && node.results[0].dtype == DType::kBool);
+  if (!is_product && function != kDivide && function != kPow) return std::nullopt;
   const Value x = node.operands[0];
   const std::optional<double> y = uniform_value(builder.graph(), node.operands[1]);
   if (y == 1) return x;
-  if (function == kMultiply && uniform_value(builder.graph(), x) == 1) return node.operands[1];
+  if (is_product && uniform_value(builder.graph(), x) == 1) return node.operands[1];
   if (function == kPow && y == 2) return apply(builder, kMultiply, {x, x});
   if (function == kPow && y == 3) return apply(builder, kMultiply, {apply(builder, kMultiply, {x, x}), x});
-  return std::nullopt;
+  return function == kMultiply ? gate_before_unpooling(builder, node) : std::nullopt;
 }
 
 // A window on a broadcast scalar is a broadcast of that scalar.

@@ -56,6 +56,19 @@ HWY_INLINE Vector exp(Vector x) {
   return hn::MulAdd(parts.fraction, parts.first, parts.first) * parts.second;
 }
 
+// The same for x <= 0 or NaN, at half the cost. Below e^-87 it gives zero.
+HWY_INLINE Vector exp_of_nonpositive(Vector x) {
+  // Adding this rounds to a whole number, and leaves it in the low bits with an exponent's bias.
+  const Vector rounder = splat(0x1.8p23F + 127);
+  const Vector rounded = hn::MulAdd(x, splat(std::numbers::log2e_v<float>), rounder);
+  const Vector n = rounded - rounder;
+  const Vector r = hn::NegMulAdd(n, splat(kLn2Low), hn::NegMulAdd(n, splat(kLn2High), x));
+  const Vector near =
+      polynomial(r, 1.0F, 0.999999707F, 0.49999149F, 0.166676365F, 0.0418979991F, 0.00829032248F);
+  const Vector scale = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(Tag<int32_t>(), rounded)));
+  return hn::IfThenZeroElse(x < splat(-87.0F), near * scale);
+}
+
 HWY_INLINE Vector expm1(Vector x) {
   const ExpParts parts = split_exp(x);
   const Vector scale = parts.first * parts.second;

@@ -51,6 +51,7 @@ HWY_INLINE Vector power(Vector x, Vector y) {
                         hn::IfThenElse(odd, hn::CopySign(result, x), result));
 }
 
+HWY_INLINE Vector arctangent(Vector x) { return hn::Atan(kFloats, x); }
 HWY_INLINE Vector round_down(Vector x) { return hn::Floor(x); }
 HWY_INLINE Vector round_upward(Vector x) { return hn::Ceil(x); }
 HWY_INLINE Vector round_to_even(Vector x) { return hn::Round(x); }
@@ -83,6 +84,7 @@ MapRoutine find_math_map(ir::Function function) {
     case kErfc: return map<math::erfc>;
     case kSin: return map<sinusoid<kSin>>;
     case kCos: return map<sinusoid<kCos>>;
+    case kAtan: return map<arctangent>;
     case kFloor: return map<round_down>;
     case kCeil: return map<round_upward>;
     case kRound: return map<round_to_even>;

@@ -2,6 +2,10 @@
 
 namespace wootz::cpu::WOOTZ_ISA {
 
+void add_attention_routines(Routines& routines);
+void add_pooling_routines(Routines& routines);
+void add_resampling_routines(Routines& routines);
+
 Routines routines() {
   Routines table{.name = WOOTZ_ISA_NAME, .lanes = kLanes, .run_chain = run_chain, .find_map = find_map};
   add_product_routines(table);
@@ -11,6 +15,9 @@ Routines routines() {
   add_random_routines(table);
   add_cell_routines(table);
   add_convolution_routines(table);
+  add_attention_routines(table);
+  add_pooling_routines(table);
+  add_resampling_routines(table);
   return table;
 }
 

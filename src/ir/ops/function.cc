@@ -29,6 +29,7 @@ FunctionInfo describe(Function function) {
     case kErfc: return {"erfc", 1, is_float};
     case kSin: return {"sin", 1, is_float};
     case kCos: return {"cos", 1, is_float};
+    case kAtan: return {"atan", 1, is_float};
     case kFloor: return {"floor", 1, is_float};
     case kCeil: return {"ceil", 1, is_float};
     case kRound: return {"round", 1, is_float};
@@ -100,6 +101,7 @@ double evaluate(Function function, double x, double y) {
     case kErfc: return std::erfc(x);
     case kSin: return std::sin(x);
     case kCos: return std::cos(x);
+    case kAtan: return std::atan(x);
     case kFloor: return std::floor(x);
     case kCeil: return std::ceil(x);
     case kRound: return std::nearbyint(x);

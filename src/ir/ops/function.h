@@ -27,6 +27,7 @@ enum class Function {
   kErfc,
   kSin,
   kCos,
+  kAtan,
   kFloor,
   kCeil,
   kRound,  // Halves go to the even neighbour.

@@ -95,6 +95,54 @@ void scatter_reference(const Attributes&, Operands operands, Results results) {
   }
 }
 
+// A table as rows, one for each place that some coordinates could name.
+struct Lookup {
+  Lookup(Builder& builder, const Shape& table, Value coordinates) {
+    const Shape given = builder.shape(coordinates);
+    require(!table.empty() && !given.empty() && given.back() <= table.rank(), "the indices ", given,
+            " do not fit the table ", table);
+    const int64_t axes = given.back();
+    const Shape picks = given.slice(0, given.rank() - 1);
+    rows = {table.count(0, axes), table.count(axes, table.rank())};
+    parts = picks + table.slice(axes, table.rank());
+    const DType dtype = std::in_range<int32_t>(rows[0]) ? DType::kInt32 : DType::kInt64;
+    ids = broadcast(builder, builder.scalar(dtype, 0), picks);
+    // Looking up each coordinate's share of the id also checks it.
+    for (int64_t axis = 0; axis < axes; ++axis) {
+      const int64_t stride = table.count(axis + 1, axes);
+      Dims shares(table[axis]);
+      for (int64_t i = 0; i < shares.rank(); ++i) shares[i] = i * stride;
+      const Value along =
+          read_window(builder, coordinates, {picks, row_major_strides(given).slice(0, picks.rank()), axis});
+      const Value share = builder.add(
+          kTake, {builder.constant(Tensor::of_indices(dtype, {1, 1, table[axis], 1}, shares)), along});
+      ids = apply(builder, Function::kAdd, {ids, alias(builder, share, picks)});
+    }
+  }
+
+  Shape rows;
+  Shape parts;  // Of all that the coordinates name.
+  Value ids;
+};
+
+Values lower_gather_at(Builder& builder, const Call& call) {
+  const Lookup lookup(builder, call.shape(0), call[1]);
+  const Value table = alias(builder, call[0], Shape{1, 1} + lookup.rows);
+  return {alias(builder, builder.add(kTake, {table, lookup.ids}), lookup.parts)};
+}
+
+Values lower_scatter_at(Builder& builder, const Call& call) {
+  const Shape shape = builder.evaluate_vector(call[2]);
+  // A vector of indices holds one coordinate for each value.
+  const Shape given = call.shape(1).rank() == 1 ? call.shape(1) + Shape{1} : call.shape(1);
+  const Lookup lookup(builder, shape, alias(builder, call[1], given));
+  require(call.shape(0) == lookup.parts, "the indices ", call.shape(1), " into ", shape,
+          " need values of shape ", lookup.parts, ", not ", call.shape(0));
+  const Value values = alias(builder, call[0], {builder.graph().count(lookup.ids), lookup.rows[1]});
+  return {
+      alias(builder, builder.add(kScatterAdd, {values, lookup.ids}, {{"segments", lookup.rows[0]}}), shape)};
+}
+
 DTypes one_hot_dtypes(const Call& call) {
   call.require_index(0);
   call.require_dtype(2, call.dtype(1));
@@ -159,6 +207,14 @@ const Op kSegmentSum = {.name = "segment_sum",
                         .static_operands = 1,
                         .dtypes = summed_dtypes,
                         .lower = lower_segment_sum};
+
+const Op kGatherAt = {.name = "gather_at", .operands = 2, .dtypes = indexed_dtypes, .lower = lower_gather_at};
+
+const Op kScatterAt = {.name = "scatter_at",
+                       .operands = 3,
+                       .static_operands = 1,
+                       .dtypes = summed_dtypes,
+                       .lower = lower_scatter_at};
 
 const Op kOneHot = {
     .name = "one_hot", .operands = 4, .static_operands = 1, .dtypes = one_hot_dtypes, .lower = lower_one_hot};

@@ -12,6 +12,13 @@ extern const Op kGather;
 // an id past the last segment is an error.
 extern const Op kSegmentSum;
 
+// (table, coordinates [..., n]): the part of the table at each n coordinates. One outside its axis is an
+// error.
+extern const Op kGatherAt;
+
+// (values, coordinates, SHAPE): the reverse, on floats. Values at one place add up.
+extern const Op kScatterAt;
+
 // (ids, on, off, DEPTH; "axis").
 extern const Op kOneHot;
 

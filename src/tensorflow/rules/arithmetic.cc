@@ -60,7 +60,6 @@ Rules arithmetic_rules() {
   return {
       {"Abs", "T", plain<kAbs>},
       {"Ceil", "T", plain<kCeil>},
-      {"Cos", "T", plain<kCos>},
       {"Erf", "T", plain<kErf>},
       {"Erfc", "T", plain<kErfc>},
       {"Exp", "T", plain<kExp>},
@@ -72,7 +71,6 @@ Rules arithmetic_rules() {
       {"Rint", "T", plain<kRound>},
       {"Round", "T", plain<kRound>},
       {"Sign", "T", plain<kSign>},
-      {"Sin", "T", plain<kSin>},
       {"Sqrt", "T", plain<kSqrt>},
       {"Inv", "T", [](Term x) { return 1 / x; }},
       {"Reciprocal", "T", [](Term x) { return 1 / x; }},

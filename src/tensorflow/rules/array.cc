@@ -52,6 +52,20 @@ Term gather(const Site& site) {
               {{"batch_dims", site.integer("batch_dims")}});
 }
 
+void require_checked_indices(const Site& site) {
+  decline_unless(site.node.or_zero("bad_indices_policy").string() != "IGNORE", "it ignores bad indices");
+}
+
+Term gather_at(const Site& site) {
+  require_checked_indices(site);
+  return call(ir::kGatherAt, site.inputs);
+}
+
+Term scatter_at(const Site& site) {
+  require_checked_indices(site);
+  return call(ir::kScatterAt, {site[1], site[0], site[2]});
+}
+
 Term one_hot(const Site& site) {
   const int64_t axis = site.node.find("axis") == nullptr ? -1 : site.integer("axis");
   decline_unless(axis >= -1, "its axis is below -1");
@@ -87,6 +101,8 @@ Rules array_rules() {
        }},
 
       {"GatherV2", "Tparams Tindices Taxis", by<gather>},
+      {"GatherNd", "Tparams Tindices", by<gather_at>},
+      {"ScatterNd", "Tindices T Tindices", by<scatter_at>},
       {"Slice", "T Index Index", same_as<ir::kSlice>},
       {"Split", "int32 T",
        [](const Site& in) {

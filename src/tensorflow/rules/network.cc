@@ -1,10 +1,12 @@
 // Products, biases, softmax and losses, and the fused forms that Grappler gives them.
 
 #include "ir/ops/broadcasting.h"
+#include "ir/ops/einsum.h"
 #include "ir/ops/layout.h"
 #include "ir/ops/matmul.h"
 #include "ir/ops/reduction.h"
 #include "ir/ops/shape_arithmetic.h"
+#include "ir/ops/slicing.h"
 #include "ir/ops/softmax.h"
 #include "tensorflow/rules/rule.h"
 
@@ -24,14 +26,33 @@ Term batch_matmul(const Site& site) {
               {{"transpose_a", site.flag("adj_x")}, {"transpose_b", site.flag("adj_y")}});
 }
 
-Term channels_last(const Site& site) {
-  decline_unless(site.node.or_zero("data_format").string() != "NCHW", "its channels come first");
-  return with_rank(site[0], 2, kAnyRank);
+bool has_channels_first(const Site& site) { return site.node.or_zero("data_format").string() == "NCHW"; }
+
+// The input as [batch, channels, pixels], where its channels come first.
+Term as_planes(Term x) {
+  const Term sizes = shape_of(x);
+  const Term leading = call(ir::kSlice, {sizes, x.indices({0}), x.indices({2})});
+  const Term pixels =
+      reduce(kMultiply, call(ir::kSlice, {sizes, x.indices({2}), x.indices({-1})}), x.index(0), true);
+  return call(ir::kReshape, {x, call(ir::kConcat, {leading, pixels, x.index(0)})});
+}
+
+Term add_bias(const Site& site) {
+  const Term x = with_rank(site[0], 2, kAnyRank);
+  if (!has_channels_first(site)) return call(ir::kAddAlongLastAxis, {x, site[1]});
+  const Term channels = call(ir::kSlice, {shape_of(x), x.indices({1}), x.indices({1})});
+  const Term bias = with_shape_of(call(ir::kBroadcastTo, {x.like(0), channels}), site[1]);
+  return call(ir::kReshape, {as_planes(x) + call(ir::kExpandDims, {bias, x.index(1)}), shape_of(x)});
 }
 
 Term bias_gradient(const Site& site) {
-  const Term gradient = channels_last(site);
+  const Term gradient = with_rank(site[0], 2, kAnyRank);
+  if (has_channels_first(site)) return reduce(kAdd, as_planes(gradient), gradient.indices({0, 2}));
   return reduce(kAdd, gradient, axes_of(gradient, 0, 1));
+}
+
+Term einsum(const Site& site) {
+  return call(ir::kEinsum, site.inputs, {{"equation", std::string(site.node.at("equation").string())}});
 }
 
 Term layer_norm(const Site& site) {
@@ -78,10 +99,8 @@ Rules network_rules() {
       {"MatMul", "T T", by<matmul>},
       {"BatchMatMulV2", "T T", by<batch_matmul>},
       {"BatchMatMulV3", "Ta Tb", by<batch_matmul>},
-      {"BiasAdd", "T T",
-       [](const Site& in) {
-         return call(ir::kAddAlongLastAxis, {channels_last(in), in[1]});
-       }},
+      {"Einsum", "N*T", by<einsum>},
+      {"BiasAdd", "T T", by<add_bias>},
       {"BiasAddGrad", "T", by<bias_gradient>},
 
       {"Softmax", "T",

@@ -77,6 +77,17 @@ void decline_unless(bool condition, const Parts&... parts) {
   if (!condition) fail(ErrorCode::kUnsupported, parts...);
 }
 
+inline void require_channels_last(const Site& site) {
+  decline_unless(!site.node.or_zero("data_format").string().starts_with("NC"), "its channels come first");
+}
+
+// The value of an input that decides whether the node can be taken. Declines unless it is a constant.
+inline Tensor constant_of(Term setting, std::string_view name) {
+  const ir::Node& producer = setting.builder->graph().producer(setting.value);
+  decline_unless(producer.is(ir::kConstant), "its ", name, " is not a constant");
+  return producer.attributes.get<Tensor>("value");
+}
+
 // What Grappler's fused ops call `name`, such as "Relu" or "GeluExact". `site` holds its settings.
 Term apply_named(std::string_view name, Term x, const Site& site);
 
@@ -90,15 +101,21 @@ Rules activation_rules();
 Rules arithmetic_rules();
 Rules array_rules();
 Rules convolution_rules();
+Rules image_rules();
+Rules matrix_rules();
 Rules network_rules();
 Rules normalization_rules();
+Rules pooling_rules();
 Rules random_rules();
 Rules recurrent_rules();
 Rules reduction_rules();
 Rules shape_rules();
+Rules trigonometry_rules();
 
 inline constexpr std::array kFamilies = {
-    activation_rules,    arithmetic_rules, array_rules,     convolution_rules, network_rules,
-    normalization_rules, random_rules,     recurrent_rules, reduction_rules,   shape_rules};
+    activation_rules, arithmetic_rules, array_rules,         convolution_rules,  image_rules,
+    matrix_rules,     network_rules,    normalization_rules, pooling_rules,      random_rules,
+    recurrent_rules,  reduction_rules,  shape_rules,         trigonometry_rules,
+};
 
 }  // namespace wootz::tensorflow::rules

@@ -7,6 +7,7 @@ from oracle import assert_close, flags, floats, integers, traced, watch
 
 raw = tf.raw_ops
 MATRIX = floats(2, 3)
+IMAGE = floats(1, 2, 3, 2)
 
 ROWS = [
     ("AddV2", tf.add, (MATRIX, floats(4)), "[2,3]", "[4]"),
@@ -34,6 +35,18 @@ ROWS = [
     ("InvertPermutation", lambda x: tf.math.invert_permutation(tf.shape(x)), (floats(1, 1),), "[1,1]"),
     ("MatMul", lambda a, b: raw.MatMul(a=a, b=b), (MATRIX, floats(4, 5)), "[2,3]", "[4,5]"),
     ("MatMul", lambda a, b: raw.MatMul(a=a, b=b), (floats(1, 2, 3), floats(3, 5)), "[1,2,3]"),
+    ("Cumsum", lambda x: tf.cumsum(x, 2), (MATRIX,), "2"),
+    ("TopKV2", lambda x: tf.math.top_k(x, 4), (MATRIX,), "4", "[2,3]"),
+    ("Einsum", lambda *x: raw.Einsum(inputs=x, equation="ab,bc->ac"), (MATRIX, floats(1, 3)), "[1,3]", "3"),
+    ("Einsum", lambda *x: raw.Einsum(inputs=x, equation="abc->a"), (MATRIX,), "[2,3]", "abc->a"),
+    ("GatherNd", tf.gather_nd, (MATRIX, np.int32([[0, 1], [0, 3]])), "indices[1] = 3", "[0, 3)"),
+    ("ScatterNd", lambda x, at: tf.scatter_nd(at, x, [4, 3]), (MATRIX, np.int32([[0], [-1]])), "= -1"),
+    ("MatrixBandPart", lambda x: tf.linalg.band_part(x, 3, 0), (MATRIX,), "[2,3]"),
+    ("MaxPool", lambda x: tf.nn.max_pool2d(x, 5, 1, "VALID"), (IMAGE,), "[5,5]", "[1,2,3,2]"),
+    ("MirrorPad", lambda x: tf.pad(x, [[2, 0], [0, 0]], "REFLECT"), (MATRIX,), "[2,0,0,0]"),
+    ("ResizeBilinear", lambda x: raw.ResizeBilinear(images=x, size=[0, 2]), (IMAGE,), "2 to 0"),
+    ("SpaceToBatchND", lambda x: tf.space_to_batch(x, [2], [[0, 0]]), (MATRIX,), "[2]", "[2,3]"),
+    ("DepthToSpace", lambda x: tf.nn.depth_to_space(x, 2), (IMAGE,), "[1,2,3,2]"),
     ("Pack", lambda x, y: tf.stack([x, y]), (MATRIX, floats(3, 2)), "[2,3]", "[3,2]"),
     ("Pad", lambda x: raw.Pad(input=x, paddings=[[1, 1]]), (MATRIX,), "[2,3]"),
     ("ReluGrad", lambda g, x: raw.ReluGrad(gradients=g, features=x), (MATRIX, floats(3)), "[2,3]", "[3]"),

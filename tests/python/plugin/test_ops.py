@@ -29,6 +29,7 @@ INTEGER_PAIRS = [(integers(17, 1, dtype="int64"), DIVISORS), (np.int64([2**62 + 
 FLAG_PAIRS = [(flags(3, 1), flags(17))]
 CUBE = floats(3, 4, 5)
 CUBES = [(CUBE,), (floats(1, 17, 1),), (floats(2, 0, 3),)]
+COORDINATES = [(17, 2), (2, 5, 3), (4, 1), (3,), (0, 2), (2, 0)]
 NAN_ROWS = [(np.float32([[[1, np.nan, 2]], [[np.inf, 0, -np.inf]], [[-np.inf] * 3]]),)]
 
 
@@ -70,6 +71,10 @@ def casts(x):
     return [tf.cast(x, dtype) for dtype in ("float32", "int32", "int64", "bool")]
 
 
+def scans(scan):
+    return lambda x: [scan(x, 1), scan(x, -1, True), scan(x, 0, False, True), scan(x, 1, True, True)]
+
+
 def products(multiply):
     return lambda a, b: [multiply(a, b), multiply(a, a, True, False), multiply(b, b, False, True)]
 
@@ -77,6 +82,8 @@ def products(multiply):
 ROWS = [
     *each("Abs Ceil Cos Erf Erfc Exp Expm1 Floor Inv Log Log1p Neg Reciprocal Rint Round Rsqrt", FLOAT),
     *each("Sign Sin Sqrt Square IsFinite IsInf IsNan ZerosLike OnesLike", FLOAT),
+    *each("Tan Acos Asin Atan Cosh Sinh Acosh Asinh Atanh", [*FLOAT, (np.float32([1e-9, -89, 1e30]),)]),
+    *each("Atan2", BROADCAST),
     *each("Elu LeakyRelu Relu Relu6 Selu Sigmoid Softplus Softsign Tanh", FLOAT),
     *each("Abs Neg Sign Square Relu Relu6 ZerosLike", INTEGER),
     *each("ReciprocalGrad RsqrtGrad SqrtGrad SigmoidGrad TanhGrad", SAME_SHAPE),
@@ -111,6 +118,19 @@ ROWS = [
         "UnsortedSegmentSum",
         lambda x, ids: tf.math.unsorted_segment_sum(x, ids, 5),
         [(CUBE, integers(3, 4, low=-1, high=5)), (floats(0, 2), integers(0))],
+    ),
+    ("Cumsum", scans(tf.cumsum), CUBES + NAN_ROWS),
+    ("Cumsum", scans(tf.cumsum), [(integers(3, 4, 17),)]),
+    ("Cumprod", scans(tf.math.cumprod), CUBES + NAN_ROWS),
+    ("TopKV2", lambda x: [tf.math.top_k(x, k) for k in (0, 1, 3, 17)], [(np.round(floats(2, 3, 17)),)]),
+    ("TopKV2", lambda x: (tf.sort(x), tf.argsort(x, stable=True)), [(integers(5, 17),)]),
+    (
+        "InTopKV2",
+        lambda x, ids: [tf.math.in_top_k(ids, x, k) for k in (0, 1, 3)],
+        [
+            (np.round(floats(40, 5)), integers(40, low=-1, high=6)),
+            (NAN_ROWS[0][0][:, 0], np.int32([2, 1, 0])),
+        ],
     ),
     # Shapes.
     *each("Shape Size Rank", [*CUBES, (floats(),)]),
@@ -166,6 +186,16 @@ ROWS = [
         ),
         [(CUBE, integers(3, 17, low=0, high=3)), (CUBE, integers(3, 0))],
     ),
+    ("GatherNd", tf.gather_nd, [(CUBE, integers(*shape, low=0, high=3)) for shape in COORDINATES]),
+    (
+        "ScatterNd",
+        lambda x, at: tf.scatter_nd(at, tf.gather_nd(x, at), tf.shape(x)),
+        [(CUBE, integers(*shape, low=0, high=3)) for shape in COORDINATES[:3]],
+    ),
+    ("MatrixBandPart", lambda x: [tf.linalg.band_part(x, *band) for band in ((-1, 0), (1, 2))], [(CUBE,)]),
+    ("MatrixDiagV3", tf.linalg.diag, CUBES),
+    ("MatrixDiagPartV3", tf.linalg.diag_part, CUBES),
+    ("MatrixSetDiagV3", tf.linalg.set_diag, [(CUBE, floats(3, 4)), (floats(3, 2), floats(2))]),
     ("Slice", lambda x: tf.slice(x, [1, 0, 1], [-1, 0, 2]), [(CUBE,)]),
     ("Slice", lambda x: tf.slice(x, [1, 1, 1], [-1, 2, 2]), [(CUBE,)]),
     ("Split", lambda x: tf.split(x, 2, 1), [(CUBE,), (floats(2, 0, 3),)]),
@@ -198,6 +228,11 @@ ROWS = [
     ),
     ("StatelessRandomUniformV2", draw, [(np.int32([1, -2]), CUBE)]),
     ("StatelessRandomGetKeyCounter", draw, [(np.int64([2**40, -2]), floats(0))]),
+    (
+        "StatelessRandomNormalV2",
+        lambda seed, x: tf.random.stateless_normal(tf.shape(x), seed),
+        [(np.int32([1, -2]), x) for x in (floats(33, 31), CUBE, floats(), floats(0))],
+    ),
     # Gradients bring shape arithmetic of their own.
     ("DynamicStitch", gradient(lambda x: tf.reduce_mean(x, [0, 2])), CUBES[:2]),
     ("Equal", gradient(lambda x: tf.reduce_max(x, 1)), CUBES[:2]),

@@ -1,0 +1,241 @@
+// A task takes whole items, such as the heads of a batch, and goes through each in blocks of rows: the
+// products that make scores, then the ScoreProgram, then the products that read scores. Operands are read and
+// results written in whatever order of axes they have. With few items, their rows are also shared out.
+
+#include "ir/ops/attention.h"
+
+#include <numeric>
+
+#include "cpu/kernels/kernels.h"
+#include "cpu/kernels/score_program.h"
+#include "ir/ops/matmul.h"
+
+namespace wootz::cpu {
+namespace {
+
+// Enough depth for the sums over rows, and a multiple of the usual tiles' heights.
+constexpr int64_t kBlockRows = 72;
+
+// An operand of a product, once transposed.
+struct Factor {
+  int operand;
+  ir::Stack stack;
+
+  const float* at(const Invocation& call, int64_t item, int64_t row) const {
+    return call.operand<float>(operand) + stack.items.locate(item) + row * stack.row_stride;
+  }
+};
+
+// scores = left [rows, depth] by right [depth, columns]
+struct Source {
+  int node;
+  Factor left, right;
+  int64_t packed = 0;
+};
+
+// result [rows, depth] = scores by factor [columns, depth], or
+// result [columns, depth] = the transposed scores by factor [rows, depth], if it `sums_rows`.
+struct Sink {
+  int scores;
+  bool sums_rows;
+  Factor factor;
+  int result;
+  ir::Stack placement;
+  int64_t count;                                 // Of the result.
+  int64_t packed = 0, buffer = 0, partials = 0;  // In the scratch.
+};
+
+class Attention final : public Kernel {
+ public:
+  explicit Attention(const Site& site)
+      : routines_(site.routines), scores_(site.node.attributes.get<Shape>("scores")) {
+    const ir::Graph& body = *site.node.attributes.get<ir::Region>("body");
+    find_products(body);
+    cut_into_tasks(site.threads);
+
+    Layout own;
+    std::vector<int> blocks;
+    const auto add_packed = [&](int64_t rows, int64_t columns) {
+      return own.add_floats(rows * round_up(columns, routines_.lanes));
+    };
+    for (Source& source : sources_) {
+      blocks.push_back(source.node);
+      source.packed = add_packed(source.right.stack.rows, scores_[2]);
+    }
+    for (Sink& sink : sinks_) {
+      blocks.push_back(sink.scores);
+      sink.packed = add_packed(sink.sums_rows ? block_rows_ : scores_[2], sink.placement.columns);
+      sink.buffer = add_packed(sink.sums_rows ? scores_[2] : block_rows_, sink.placement.columns);
+    }
+    program_.emplace(site, blocks, block_rows_, own);
+    thread_bytes_ = own.bytes();
+    scratch_.add_bytes(thread_bytes_ * site.threads);
+    for (Sink& sink : sinks_) {
+      if (sink.sums_rows) sink.partials = scratch_.add_floats((rows_.parts() - 1) * sink.count);
+    }
+  }
+
+  void run(const Invocation& call) const override {
+    tasks_.run(call.team, [&](int64_t first, int64_t count, int thread) {
+      std::byte* own = call.scratch + thread * thread_bytes_;
+      program_->begin(call, own);
+      for (int64_t task = first; task < first + count; ++task) {
+        run_item(call, own, task / rows_.parts(), task % rows_.parts());
+      }
+    });
+    for (const Sink& sink : sinks_) {
+      if (!sink.sums_rows || rows_.parts() == 1) continue;
+      Split(sink.count, rows_.parts(), kAlignment).run(call.team, [&](int64_t first, int64_t count, int) {
+        // A stride of zero adds every partial result to the same row.
+        routines_.move_rows({call.scratch_at(sink.partials) + first, sink.count}, {},
+                            {call.result<float>(sink.result) + first, 0}, rows_.parts() - 1, count, true);
+      });
+    }
+  }
+
+ private:
+  static bool is_transposed(const ir::Node& product, int side) {
+    return product.attributes.get<bool>(side == 0 ? "transpose_a" : "transpose_b");
+  }
+
+  // Nothing if that side is scores.
+  static std::optional<Factor> find_factor(const ir::Graph& body, const ir::Node& product, int side) {
+    const Shape& shape = body.shape(product.operands[side]);
+    int id = holder_of(body, product.operands[side]);
+    ir::Window window = ir::Window::whole(shape);
+    if (body.node(id).is(ir::kWindow)) {
+      window = ir::Window::of(body.node(id).attributes);
+      id = holder_of(body, body.node(id).operands[0]);
+    }
+    if (!body.node(id).is(ir::kInput)) return std::nullopt;
+    const ir::Stack stack = ir::Stack::of(window, shape).value();
+    return Factor{operand_of(body, id), is_transposed(product, side) ? stack.transposed() : stack};
+  }
+
+  void find_products(const ir::Graph& body) {
+    for (int id = 0; id < body.size(); ++id) {
+      if (!body.node(id).is(ir::kGemm)) continue;
+      const std::optional<Factor> left = find_factor(body, body.node(id), 0);
+      const std::optional<Factor> right = find_factor(body, body.node(id), 1);
+      if (left && right) sources_.push_back({id, *left, *right});
+    }
+    for (const ir::Value output : body.outputs()) {
+      const ir::Node& exit = body.producer(output);
+      const ir::Value made = exit.is(ir::kWindow) ? exit.operands[0] : output;
+      const ir::Node& product = body.producer(made);
+      const Shape& shape = body.shape(made);
+      const ir::Window order =
+          exit.is(ir::kWindow) ? ir::Window::of(exit.attributes) : ir::Window::whole(shape);
+      const int side = find_factor(body, product, 0) ? 1 : 0;
+      Sink sink{.scores = holder_of(body, product.operands[side]),
+                .sums_rows = is_transposed(product, side) == (side == 0),
+                .factor = find_factor(body, product, 1 - side).value(),
+                .result = static_cast<int>(sinks_.size()),
+                .placement = ir::placement(order, shape).value(),
+                .count = shape.count()};
+      if (side == 1) {
+        sink.factor.stack = sink.factor.stack.transposed();
+        sink.placement = sink.placement.transposed();
+      }
+      sinks_.push_back(std::move(sink));
+    }
+  }
+
+  void cut_into_tasks(int threads) {
+    int64_t depths = 16;  // For the work between the products.
+    for (const Source& source : sources_) depths += source.left.stack.columns;
+    for (const Sink& sink : sinks_) depths += sink.placement.columns;
+    const double row_cycles =
+        static_cast<double>(scores_[2] * depths) / static_cast<double>(2 * routines_.lanes);
+    const int64_t parts = Split::for_threads(scores_.count(0, 2), row_cycles, threads).parts();
+    const int64_t busy = std::min<int64_t>(parts, threads);
+    rows_ = Split(scores_[1], scores_[0] >= 4 * busy ? 1 : busy / std::gcd(busy, scores_[0]), 4);
+    tasks_ = Split(scores_[0] * rows_.parts(), busy == 1 ? 1 : 2 * parts);
+    const int64_t rows = rows_.largest();
+    block_rows_ = std::min(rows, round_up(divide_up(rows, divide_up(rows, kBlockRows)), 4));
+  }
+
+  static float* floats(std::byte* own, int64_t offset) { return reinterpret_cast<float*>(own + offset); }
+
+  void pack(const Factor& factor, const float* corner, int64_t rows, float* target) const {
+    const ir::Stack& stack = factor.stack;
+    routines_.pack({corner, stack.row_stride, stack.column_stride, rows, stack.columns, target, rows});
+  }
+
+  // Where a sink's product goes before it is put in its place: in whole vectors, which are quicker.
+  Rows<float> buffer(std::byte* own, const Sink& sink) const {
+    return {floats(own, sink.buffer), round_up(sink.placement.columns, routines_.lanes)};
+  }
+
+  void place(std::byte* own, const Sink& sink, float* corner, int64_t rows) const {
+    const ir::Stack& to = sink.placement;
+    if (to.column_stride == 1) {
+      routines_.move_rows(buffer(own, sink), {}, {corner, to.row_stride}, rows, to.columns, false);
+    } else {
+      routines_.transpose(buffer(own, sink), {corner, to.column_stride}, rows, to.columns);
+    }
+  }
+
+  void run_item(const Invocation& call, std::byte* own, int64_t item, int64_t part) const {
+    for (const Source& source : sources_) {
+      pack(source.right, source.right.at(call, item, 0), source.right.stack.rows, floats(own, source.packed));
+    }
+    for (const Sink& sink : sinks_) {
+      if (!sink.sums_rows)
+        pack(sink.factor, sink.factor.at(call, item, 0), scores_[2], floats(own, sink.packed));
+    }
+    const int64_t first = rows_.first(part);
+    const int64_t last = rows_.first(part + 1);
+    for (int64_t row = first; row < last; row += block_rows_) {
+      run_block(call, own, item, row, std::min(block_rows_, last - row), row > first);
+    }
+    for (const Sink& sink : sinks_) {
+      if (!sink.sums_rows) continue;
+      float* result = part == 0 ? call.result<float>(sink.result)
+                                : call.scratch_at(sink.partials) + (part - 1) * sink.count;
+      place(own, sink, result + sink.placement.items.locate(item), scores_[2]);
+    }
+  }
+
+  void run_block(const Invocation& call, std::byte* own, int64_t item, int64_t row, int64_t rows,
+                 bool continues) const {
+    const int64_t columns = scores_[2];
+    for (const Source& source : sources_) {
+      const ir::Stack& left = source.left.stack;
+      const Rows<float> scores = program_->block(own, source.node);
+      routines_.multiply({rows, columns, left.columns, source.left.at(call, item, row), left.row_stride,
+                          left.column_stride, floats(own, source.packed), Product::kPacked, scores.data,
+                          scores.stride, false});
+    }
+    program_->run(call, own, item * scores_[1] + row, rows);
+    for (const Sink& sink : sinks_) {
+      const Rows<float> scores = program_->block(own, sink.scores);
+      const Rows<float> sums = buffer(own, sink);
+      float* packed = floats(own, sink.packed);
+      if (sink.sums_rows) {
+        pack(sink.factor, sink.factor.at(call, item, row), rows, packed);
+        routines_.multiply({columns, sums.stride, rows, scores.data, 1, scores.stride, packed,
+                            Product::kPacked, sums.data, sums.stride, continues});
+      } else {
+        routines_.multiply({rows, sums.stride, columns, scores.data, scores.stride, 1, packed,
+                            Product::kPacked, sums.data, sums.stride, false});
+        const ir::Stack& to = sink.placement;
+        place(own, sink, call.result<float>(sink.result) + to.items.locate(item) + row * to.row_stride, rows);
+      }
+    }
+  }
+
+  const Routines& routines_;
+  Shape scores_;
+  std::vector<Source> sources_;
+  std::vector<Sink> sinks_;
+  std::optional<ScoreProgram> program_;
+  Split rows_, tasks_;
+  int64_t block_rows_ = 0, thread_bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_attention(const Site& site) { return std::make_unique<Attention>(site); }
+
+}  // namespace wootz::cpu

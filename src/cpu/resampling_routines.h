@@ -1,0 +1,19 @@
+#pragma once
+
+#include "ir/ops/resampling.h"
+
+namespace wootz::cpu {
+
+struct Resampling {
+  ir::Taps rows, columns;
+  int64_t width, channels;  // Of the input.
+};
+
+// Each makes one row of the result from one image.
+struct ResamplingRoutines {
+  using Routine = void (*)(const Resampling& resampling, const float* image, int64_t row, float* result);
+
+  Routine sum, interpolate;
+};
+
+}  // namespace wootz::cpu

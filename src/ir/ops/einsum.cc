@@ -1,0 +1,240 @@
+#include "ir/ops/einsum.h"
+
+#include <array>
+#include <limits>
+#include <map>
+
+#include "base/error.h"
+#include "ir/ops/elementwise.h"
+#include "ir/ops/matmul.h"
+#include "ir/ops/reduction.h"
+#include "ir/ops/window.h"
+
+namespace wootz::ir {
+namespace {
+
+// A letter's code, or for an axis of the ellipsis its place from the end: -1, -2 and so on.
+using Labels = Dims;
+
+constexpr std::string_view kEllipsis = "...";
+
+bool contains(const Labels& labels, int64_t label) { return std::ranges::count(labels, label) > 0; }
+
+// Those of `labels` that are, or are not, among `others`. Each comes once.
+Labels filter(const Labels& labels, const Labels& others, bool among) {
+  Labels kept;
+  for (const int64_t label : labels) {
+    if (contains(others, label) == among && !contains(kept, label)) kept.push_back(label);
+  }
+  return kept;
+}
+Labels among(const Labels& labels, const Labels& others) { return filter(labels, others, true); }
+Labels without(const Labels& labels, const Labels& others) { return filter(labels, others, false); }
+
+// One term of the equation.
+struct Subscripts {
+  explicit Subscripts(std::string_view term) : has_ellipsis(term.find(kEllipsis) != std::string_view::npos) {
+    const std::string_view head = term.substr(0, term.find(kEllipsis));
+    const std::string_view tail = term.substr(has_ellipsis ? head.size() + kEllipsis.size() : term.size());
+    for (const char letter : std::string(head) + std::string(tail)) {
+      require(letter > 0 && letter != '.' && letter != ',', "'", term, "' is not a list of labels");
+    }
+    front.assign(head.begin(), head.end());
+    back.assign(tail.begin(), tail.end());
+  }
+
+  int64_t letters() const { return front.rank() + back.rank(); }
+
+  Labels labels(int64_t ellipsis_axes) const {
+    Labels all = front;
+    for (int64_t label = -ellipsis_axes; label < 0; ++label) all.push_back(label);
+    return all + back;
+  }
+
+  bool has_ellipsis;
+  Labels front, back;
+};
+
+// The operands' terms, then the result's.
+std::vector<Subscripts> parse(const Call& call) {
+  const std::string_view equation = call.get<std::string>("equation");
+  const size_t arrow = equation.find("->");
+  require(arrow != std::string_view::npos, "the equation '", equation, "' has no arrow");
+  const size_t comma = std::min(equation.find(','), arrow);
+  std::vector terms = {Subscripts(equation.substr(0, comma))};
+  if (comma < arrow) terms.emplace_back(equation.substr(comma + 1, arrow - comma - 1));
+  require(std::ssize(terms) == call.size(), "the equation '", equation, "' is not for ", call.size(),
+          " inputs");
+  const Labels given = terms[0].labels(0) + terms.back().labels(0);
+  terms.emplace_back(equation.substr(arrow + 2));
+  require(without(terms.back().labels(0), given).empty(), "the result of '", equation, "' has a new label");
+  return terms;
+}
+
+class Lowering {
+ public:
+  Lowering(Builder& builder, const Call& call) : builder_(builder) {
+    const std::vector<Subscripts> terms = parse(call);
+    int64_t ellipsis_axes = 0;
+    for (int i = 0; i < call.size(); ++i) {
+      const int64_t spare = call.shape(i).rank() - terms[i].letters();
+      require(spare == 0 || (spare > 0 && terms[i].has_ellipsis), "the input ", call.shape(i),
+              " does not fit the equation '", call.get<std::string>("equation"), "'");
+      add_operand(call[i], terms[i].labels(spare));
+      ellipsis_axes = std::max(ellipsis_axes, spare);
+    }
+    require(ellipsis_axes == 0 || terms.back().has_ellipsis, "the result of '",
+            call.get<std::string>("equation"), "' needs an ellipsis");
+    result_ = terms.back().labels(ellipsis_axes);
+  }
+
+  Value run() {
+    const Labels wanted = among(result_, operands_[0].labels + operands_.back().labels);
+    const Labelled found = operands_.size() == 1
+                               ? sum_to(operands_[0], wanted)
+                               : multiply(sum_to(operands_[0], wanted + operands_[1].labels),
+                                          sum_to(operands_[1], wanted + operands_[0].labels), wanted);
+    return embed(builder_, arrange(found, wanted), builder_.scalar(DType::kFloat32, 0),
+                 window_on(result_, wanted), shape_of(result_));
+  }
+
+ private:
+  // A dense tensor. Axes of size 1 have no label, so they neither broadcast nor cause a copy.
+  struct Labelled {
+    Value value;
+    Labels labels;
+  };
+
+  void add_operand(Value value, const Labels& labels) {
+    const Shape shape = builder_.shape(value);
+    Labelled& operand = operands_.emplace_back(Labelled{value, {}});
+    for (int64_t axis = 0; axis < shape.rank(); ++axis) {
+      int64_t& size = sizes_.try_emplace(labels[axis], shape[axis]).first->second;
+      require(size == shape[axis] || (labels[axis] < 0 && (size == 1 || shape[axis] == 1)), "axis ", axis,
+              " of the input ", shape, " must have size ", size);
+      if (shape[axis] == 1) continue;
+      size = shape[axis];
+      operand.labels.push_back(labels[axis]);
+    }
+  }
+
+  Shape shape_of(const Labels& labels) const {
+    Shape shape;
+    for (const int64_t label : labels) shape.push_back(sizes_.at(label));
+    return shape;
+  }
+  int64_t count(const Labels& labels) const { return shape_of(labels).count(); }
+
+  // The axes `order` of a dense tensor. Those that it lacks are broadcast.
+  Window window_on(const Labels& dense, const Labels& order) const {
+    const Dims strides = row_major_strides(shape_of(dense));
+    Window window{shape_of(order), Dims(order.size(), 0), 0};
+    for (size_t to = 0; to < order.size(); ++to) {
+      for (size_t from = 0; from < dense.size(); ++from) {
+        if (dense[from] == order[to]) window.strides[to] += strides[from];
+      }
+    }
+    return window;
+  }
+
+  Value arrange(const Labelled& x, const Labels& order) {
+    return read_window(builder_, x.value, window_on(x.labels, order));
+  }
+
+  // Takes diagonals, and sums over the axes that are not `needed`.
+  Labelled sum_to(const Labelled& x, const Labels& needed) {
+    const Labels unique = without(x.labels, {});
+    Dims axes;
+    for (int64_t axis = 0; axis < unique.rank(); ++axis) {
+      if (!contains(needed, unique[axis])) axes.push_back(axis);
+    }
+    return {builder_.add(kReduce, {arrange(x, unique), builder_.indices(axes)},
+                         {{"function", Function::kAdd}, {"keep_dims", false}}),
+            among(unique, needed)};
+  }
+
+  // Roughly, what it costs to go from one order to another. A new last axis is the dearer sort of copy.
+  int64_t copy_cost(const Labels& from, const Labels& to) const {
+    return from == to ? 0 : count(from) * (from.back() == to.back() ? 1 : 2);
+  }
+
+  // An operand as a stack of matrices, [batch, first, second] or the transposition.
+  struct Side {
+    const Labelled* operand;
+    Labels batch, first, second;
+    bool transposed = false;
+
+    Labels order() const { return batch + first + second; }
+  };
+
+  Side cheaper_side(const Labelled& x, const Labels& batch, const Labels& first, const Labels& second) const {
+    const Side plain = {&x, batch, first, second};
+    const Side turned = {&x, batch, second, first, true};
+    return cost(turned) < cost(plain) ? turned : plain;
+  }
+  int64_t cost(const Side& side) const { return copy_cost(side.operand->labels, side.order()); }
+
+  Labelled multiply(const Labelled& a, const Labelled& b, const Labels& wanted) {
+    const Labels shared = among(a.labels, b.labels);
+    const Labels summed = without(shared, wanted);
+    const Labels batch = without(shared, summed);
+    // With nothing to sum, or no rows and columns, a matrix product would have no reuse to gain from.
+    if (summed.empty() || wanted.size() == batch.size()) {
+      const Labels order = summed.empty() ? wanted : a.labels;
+      return sum_to({apply(builder_, Function::kMultiply, {arrange(a, order), arrange(b, order)}), order},
+                    wanted);
+    }
+    // Each group of axes may keep the order that it has in an operand, or take the result's.
+    int64_t least = std::numeric_limits<int64_t>::max();
+    std::array<Side, 2> sides{};
+    Labels product;
+    for (const auto& [left, right] : {std::pair{&a, &b}, std::pair{&b, &a}}) {
+      const auto orders = [&](const Labels& group, const Labels& other) {
+        return std::array{among(other, group), among(wanted + right->labels, group)};
+      };
+      for (const Labels& items : orders(batch, left->labels)) {
+        for (const Labels& depth : orders(summed, left->labels)) {
+          for (const Labels& rows : orders(without(left->labels, shared), left->labels)) {
+            for (const Labels& columns : orders(without(right->labels, shared), right->labels)) {
+              const std::array pair = {cheaper_side(*left, items, rows, depth),
+                                       cheaper_side(*right, items, depth, columns)};
+              const int64_t total = cost(pair[0]) + cost(pair[1]) + copy_cost(items + rows + columns, wanted);
+              if (total >= least) continue;
+              least = total;
+              sides = pair;
+              product = items + rows + columns;
+            }
+          }
+        }
+      }
+    }
+    const auto stack = [&](const Side& side) {
+      return alias(builder_, arrange(*side.operand, side.order()),
+                   {count(side.batch), count(side.first), count(side.second)});
+    };
+    return {builder_.add(kGemm, {stack(sides[0]), stack(sides[1])},
+                         {{"transpose_a", sides[0].transposed}, {"transpose_b", sides[1].transposed}}),
+            product};
+  }
+
+  Builder& builder_;
+  std::map<int64_t, int64_t> sizes_;  // By label.
+  std::vector<Labelled> operands_;
+  Labels result_;
+};
+
+DTypes einsum_dtypes(const Call& call) {
+  parse(call);
+  for (int i = 0; i < call.size(); ++i) call.require_dtype(i, DType::kFloat32);
+  return {DType::kFloat32};
+}
+
+}  // namespace
+
+const Op kEinsum = {
+    .name = "einsum",
+    .dtypes = einsum_dtypes,
+    .lower = [](Builder& builder, const Call& call) { return Values{Lowering(builder, call).run()}; },
+};
+
+}  // namespace wootz::ir

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ir/builder.h"
+
+namespace wootz::ir {
+
+// (a; "equation") or (a, b; "equation"): a composite on floats, such as "...ij,jk->...ik". The equation has
+// its arrow. Only the axes of the ellipsis broadcast. A label that repeats in one term is a diagonal.
+extern const Op kEinsum;
+
+}  // namespace wootz::ir
