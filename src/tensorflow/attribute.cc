@@ -73,6 +73,17 @@ Attribute Attribute::of_types(const std::vector<DType>& dtypes) {
   return owning(message_of(kList, std::string_view(list)));
 }
 
+Attribute Attribute::of_tensor(const Tensor& tensor) {
+  std::string shape;
+  for (const int64_t size : tensor.shape()) wire::append(shape, kAxis, message_of(kAxisSize, size));
+  std::string message = message_of(kTensorType, static_cast<int64_t>(to_data_type(tensor.dtype())));
+  wire::append(message, kTensorShape, shape);
+  wire::append(message, kContent, std::string_view(tensor.data<char>(), tensor.bytes()));
+  return owning(message_of(kTensor, std::string_view(message)));
+}
+
+Attribute Attribute::of_scalar_shape() { return owning(message_of(kShape, std::string_view())); }
+
 int64_t Attribute::integer() const { return static_cast<int64_t>(wire::last(bytes_, kInteger).number); }
 
 bool Attribute::flag() const { return wire::last(bytes_, kFlag).number != 0; }

@@ -22,6 +22,8 @@ class Attribute {
   static Attribute of_string(std::string_view value);
   static Attribute of_type(DType dtype);
   static Attribute of_types(const std::vector<DType>& dtypes);
+  static Attribute of_tensor(const Tensor& tensor);
+  static Attribute of_scalar_shape();
 
   std::string_view bytes() const { return bytes_; }
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "passes/passes.h"
 #include "tensorflow/importer.h"
+#include "tensorflow/objections.h"
 
 namespace wootz::tensorflow {
 namespace {
@@ -17,33 +18,6 @@ bool is_one_of(const NodeDef& node, Names ops) { return std::ranges::find(ops, n
 bool mentions_any(const NodeDef& node, Names words) {
   return std::ranges::any_of(words,
                              [&](std::string_view word) { return node.op.find(word) != std::string::npos; });
-}
-
-// tf.data shows itself only in how it names a function's arguments. Its elements often differ in shape, and
-// compiling for one costs more than a few small ops do. A function that applies a model is worth it.
-bool prepares_data(const Topology& topology) {
-  const int first = topology.id_of("args_0");
-  if (first < 0 || topology.node(first).op != "_Arg") return false;
-  return std::ranges::none_of(topology.order(), [&](int id) {
-    return mentions_any(topology.node(id), {"Variable", "MatMul"});
-  });
-}
-
-// Why nothing in this graph is claimed, or nothing.
-std::string find_objection(const Topology& topology) {
-  for (int id = 0; id < topology.size(); ++id) {
-    const NodeDef& node = topology.node(id);
-    if (node.device.find("/device:CPU:") == std::string::npos) return "the graph has work on another device";
-    // A cluster waits for all its inputs, so it could make one of these wait for what waits for it.
-    if (mentions_any(node, {"Queue", "Stage", "Unstage", "Barrier", "Mutex", "Accumulator", "Collective"}) ||
-        is_one_of(node, {"Send", "Recv", "_Send", "_Recv", "_HostSend", "_HostRecv"})) {
-      return text("the graph has an op that may block, ", node.op);
-    }
-    if (is_one_of(node, {"Variable", "VariableV2", "TemporaryVariable"})) {
-      return "the graph has reference variables, which change in place";
-    }
-  }
-  return prepares_data(topology) ? "the graph looks like a function of a tf.data pipeline" : "";
 }
 
 template <typename... Parts>
@@ -121,8 +95,9 @@ class Judge {
     }
     const Variable& variable = survey_.variables[number];
     decline_if(variable.escapes, "another op may update its variable in place");
-    // Only functions put a variable's writes in order.
-    decline_if(!survey_.is_function && variable.writes > 1, "the session writes its variable more than once");
+    // Only functions always put a variable's writes in order.
+    decline_if(!survey_.is_function && !variable.writes_are_chained,
+               "the session writes its variable more than once, in no order");
     decline_if(access_of(node) != Access::kAssign && !is_number(dtype), "there is no sum of ", dtype);
     check_regular(id);
     verdicts_[id].inputs = {dtype};

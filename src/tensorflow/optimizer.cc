@@ -7,6 +7,7 @@
 #include "base/settings.h"
 #include "tensorflow/cluster_op.h"
 #include "tensorflow/cut.h"
+#include "tensorflow/respelling.h"
 
 namespace wootz::tensorflow {
 namespace {
@@ -32,13 +33,7 @@ void show(const char* stage, const GraphDef& graph, const std::vector<Verdict>& 
   }
 }
 
-}  // namespace
-
-Optimized optimize(std::string_view graph_def, const Demands& demands) {
-  const GraphDef graph = GraphDef::parse(graph_def);
-  // Grappler runs twice, so we see our own output.
-  if (!is_placed(graph) || std::ranges::count(graph.nodes, kClusterOp, &NodeDef::op) > 0) return {};
-
+Optimized compile(const GraphDef& graph, const Demands& demands) {
   const Survey survey(graph, demands);
   std::vector<Verdict> verdicts = judge(survey);
   const std::vector<Cluster> clusters = form_clusters(survey, verdicts);
@@ -55,6 +50,21 @@ Optimized optimize(std::string_view graph_def, const Demands& demands) {
     optimized.graph = result.serialize();
   }
   return optimized;
+}
+
+}  // namespace
+
+Optimized optimize(std::string_view graph_def, const Demands& demands) {
+  const GraphDef graph = GraphDef::parse(graph_def);
+  // Grappler runs twice, so we see our own output.
+  if (!is_placed(graph) || std::ranges::count(graph.nodes, kClusterOp, &NodeDef::op) > 0) return {};
+
+  for (std::vector<Respelling> respellings = find_respellings(graph, demands); !respellings.empty();) {
+    Optimized optimized = compile(respell(graph, respellings), demands);
+    if (!optimized.graph) break;
+    if (!drop_unclaimed(respellings, GraphDef::parse(*optimized.graph))) return optimized;
+  }
+  return compile(graph, demands);
 }
 
 }  // namespace wootz::tensorflow

@@ -1,7 +1,9 @@
 #include "tensorflow/variables.h"
 
+#include <algorithm>
 #include <map>
 #include <string>
+#include <utility>
 
 #include "base/text.h"
 
@@ -47,7 +49,8 @@ Variables::Variables(const Topology& topology) : accessed_(topology.size(), -1) 
     if (is_new) variables_.push_back({.may_be_scalar = may_be_scalar(node)});
     handles[id] = entry->second;
   }
-  for (int id = 0; id < topology.size(); ++id) {
+  std::vector<int> last_writes(variables_.size(), -1);
+  for (const int id : topology.order()) {
     const Access access = access_of(topology.node(id));
     for (const Port input : topology.inputs(id)) {
       const int number = handles[input.node];
@@ -56,7 +59,11 @@ Variables::Variables(const Topology& topology) : accessed_(topology.size(), -1) 
         variables_[number].escapes = true;
       } else {
         accessed_[id] = number;
-        variables_[number].writes += access == Access::kRead ? 0 : 1;
+        if (access == Access::kRead) continue;
+        const int last = std::exchange(last_writes[number], id);
+        if (variables_[number].writes++ > 0 && std::ranges::count(topology.controls(id), last) == 0) {
+          variables_[number].writes_are_chained = false;
+        }
       }
     }
   }

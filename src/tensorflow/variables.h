@@ -16,6 +16,7 @@ constexpr bool is_write(Access access) { return access == Access::kAssign || is_
 
 struct Variable {
   int writes = 0;
+  bool writes_are_chained = true;  // Each waits directly for the one before.
   bool may_be_scalar = true;
 
   // Its handle goes to an op that may update it in place, such as a scatter, a loop or a function.
