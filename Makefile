@@ -72,6 +72,7 @@ bench: install build
 	@status=0; \
 	$(BUILD)/bench/wootz_kernels || status=1; \
 	$(BIN)/python bench/recurrent_sweep.py --kernels $(BUILD)/bench/wootz_kernels || status=1; \
+	$(BIN)/python bench/model_sweep.py --kernels $(BUILD)/bench/wootz_kernels || status=1; \
 	$(BIN)/python bench/faults.py || status=1; \
 	if [ -n "$(DATA)" ]; then $(BIN)/python bench/race.py --data "$(DATA)" $(RACE_FLAGS) || status=1; \
 	else echo "The race was skipped: it needs DATA=FOLDER (see bench/README.md)."; fi; \

@@ -1,15 +1,17 @@
 """Runs a benchmark script in a process of its own for each contender, and gathers what it measured."""
 
 import argparse
+import contextlib
 import importlib.util
 import json
 import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import IO, Any
 
 BENCH = Path(__file__).resolve().parent
 WORKLOADS = BENCH / "workloads"
@@ -29,6 +31,35 @@ class Measurement:
     """A step's matrix work, where the script counts it."""
     engine_calls: int = 0
     """The calls of Wootz's programs in the whole process."""
+    declined: Mapping[str, list[str]] = field(default_factory=dict)
+    """For each reason, the ops that Wootz left to TensorFlow, where a server measured the model."""
+
+
+class Server:
+    """A running script that measures its models on demand: see workloads/synthetic/serving.py."""
+
+    def __init__(self, process: "subprocess.Popen[str]", errors: IO[str]) -> None:
+        self._process = process
+        self._errors = errors
+        self._models: list[str] = self._read("models")["models"]
+
+    def choose(self, names: Sequence[str]) -> Sequence[str]:
+        """Returns the names, or all if there are none. Exits if one is unknown."""
+        if unknown := [name for name in names if name not in self._models]:
+            sys.exit(f"no such model: {', '.join(unknown)}. The models are {', '.join(self._models)}")
+        return names or self._models
+
+    def measure(self, name: str) -> Measurement:
+        print(name, file=self._process.stdin, flush=True)
+        return Measurement(**self._read("ms"), **self._read("declined"))
+
+    def _read(self, first_key: str) -> Any:
+        """Returns the next line of JSON with this key. Exits with the script's error if there is none."""
+        for line in self._process.stdout or ():
+            if line.startswith(f'{{"{first_key}"'):
+                return json.loads(line)
+        self._errors.seek(0)
+        sys.exit(f"{self._errors.read()[-2000:]}\nthe script ended with status {self._process.wait()}")
 
 
 @dataclass(frozen=True)
@@ -39,14 +70,7 @@ class Contender:
     def run(self, script: Path, arguments: Sequence[str] = ()) -> list[Measurement]:
         """Returns the script's measurements, in order. Exits with the script's error if it fails."""
         with tempfile.NamedTemporaryFile(suffix=".json") as report:
-            environment = {
-                **os.environ,
-                # oneDNN is stock TensorFlow's default on x86, but not every build turns it on.
-                "TF_ENABLE_ONEDNN_OPTS": "1",
-                "PYTHONPATH": str(WORKLOADS),
-                "WOOTZ_REPORT": report.name,
-                **self.settings,
-            }
+            environment = self._environment() | {"WOOTZ_REPORT": report.name}
             command = [self.python, str(script), *arguments]
             try:
                 done = subprocess.run(command, env=environment, capture_output=True, text=True)
@@ -61,6 +85,21 @@ class Contender:
             sys.exit(f"{script} printed no measurement: it must call `measure` of workloads/common.py")
         calls = sum(program["calls"] for program in programs)
         return [Measurement(**json.loads(line), engine_calls=calls) for line in lines]
+
+    @contextlib.contextmanager
+    def serve(self, script: Path) -> Iterator[Server]:
+        command, pipe = [self.python, str(script)], subprocess.PIPE
+        with (
+            tempfile.TemporaryFile("w+") as errors,
+            subprocess.Popen(
+                command, env=self._environment(), stdin=pipe, stdout=pipe, stderr=errors, text=True
+            ) as process,
+        ):
+            yield Server(process, errors)
+
+    def _environment(self) -> dict[str, str]:
+        # oneDNN is stock TensorFlow's default on x86, but not every build turns it on.
+        return {**os.environ, "TF_ENABLE_ONEDNN_OPTS": "1", "PYTHONPATH": str(WORKLOADS), **self.settings}
 
 
 STOCK = Contender(sys.executable, {"WOOTZ": "off"})

@@ -1,7 +1,6 @@
-"""Recurrent models unlike the workloads, on synthetic data. Measures those named, or else all."""
+"""Recurrent models unlike the workloads, on synthetic data. See `serve` for how to choose one."""
 
 import math
-import sys
 from dataclasses import dataclass
 
 import keras
@@ -9,6 +8,7 @@ import numpy as np
 from common import measure_fit
 from keras import optimizers
 from keras.layers import GRU, LSTM, Bidirectional, Dense, SimpleRNN, TimeDistributed
+from serving import serve
 
 
 @dataclass
@@ -116,13 +116,11 @@ def matrix_flops(model):
     return flops
 
 
-names = sys.argv[1:] or list(CASES)
-if unknown := [name for name in names if name not in CASES]:
-    sys.exit(f"no such model: {', '.join(unknown)}. The models are {', '.join(CASES)}")
-for name in names:
-    keras.utils.set_random_seed(1)
-    case = CASES[name]()
+def measure_case(name, case):
     model = keras.Sequential([keras.Input(batch_shape=case.shape), *case.layers])
     model.compile(case.optimizer, case.loss)
     x, y = examples(case, model.output_shape)
     measure_fit(model, x, y, case.shape[0], name=name, gflop=matrix_flops(model) / 1e9)
+
+
+serve(CASES, measure_case)
