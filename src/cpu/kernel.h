@@ -80,8 +80,8 @@ class Kernel {
     int64_t bytes = 0;
   };
 
-  // The stretches that a run finishes its result in, each a multiple of `unit` long. A kernel that has none
-  // takes no epilogue.
+  // The stretches that a run finishes its result in: numbered below `count`, and each a multiple of `unit`
+  // long. A kernel that has none takes no epilogue.
   struct Stretches {
     int64_t count = 0, unit = 0;
   };

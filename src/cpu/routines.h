@@ -64,7 +64,15 @@ struct ChainStep {
     kDivideInto,
     kMaximum,
     kMinimum,
-    kSquare,  // These take no operand.
+    kLess,  // Comparisons give 1 or 0.
+    kGreater,
+    kLessEqual,
+    kGreaterEqual,
+    kEqual,
+    kNotEqual,
+    kSelect,      // The operand, or `otherwise` where the running value is 0. Neither is a scalar.
+    kAccumulate,  // Adds the running value to the operand's memory.
+    kSquare,      // These take no operand.
     kSqrt,
     kNegate,
     kAbs,
@@ -73,6 +81,7 @@ struct ChainStep {
   Code code;
   bool is_scalar;  // The operand is one float.
   int slot;        // The operand's place in a table of pointers.
+  int otherwise = 0;
 };
 
 // Reduces each of `columns` lines of `length` elements, `stride` apart, to one. The lines start side by side,

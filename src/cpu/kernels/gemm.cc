@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "cpu/kernels/kernels.h"
+#include "cpu/kernels/partial_sums.h"
 #include "ir/ops/matmul.h"
 
 namespace wootz::cpu {
@@ -49,22 +50,20 @@ class Gemm final : public Kernel {
     packed_b_ = own.add_floats(depth_block_ * round_up(column_block_, routines_.lanes));
     thread_bytes_ = own.bytes();
     scratch_.add_bytes(thread_bytes_ * site.threads);
-    partials_ = scratch_.add_floats((depths_.parts() - 1) * count_);
-    summing_ =
-        Split::for_threads(count_, 0.5 * static_cast<double>(depths_.parts()), site.threads, kAlignment);
+    sums_ = PartialSums(site, depths_.parts(), scratch_);
+    if (columns_.parts() == 1 && depths_.parts() == 1 && column_block_ >= sizes_.n && !streams_b_) {
+      constexpr int64_t kStretchFloats = 16 << 10;
+      stretch_rows_ = round_up(divide_up(kStretchFloats, sizes_.n), row_block_);
+      stretches_ = {sizes_.batch * rows_.parts() * divide_up(rows_.largest(), stretch_rows_), sizes_.n};
+    }
   }
 
   void run(const Invocation& call) const override {
     if (sizes_.k == 0) std::fill_n(call.result<float>(), count_, 0.0F);
     tasks_.run(call.team, [&](int64_t first, int64_t count, int thread) {
-      for (int64_t task = first; task < first + count; ++task) run_task(call, task, thread * thread_bytes_);
+      for (int64_t task = first; task < first + count; ++task) run_task(call, task, thread);
     });
-    if (depths_.parts() <= 1) return;
-    summing_.run(call.team, [&](int64_t first, int64_t count, int) {
-      // A stride of zero adds every partial result to the same row.
-      routines_.move_rows({call.scratch_at(partials_) + first, count_}, {}, {call.result<float>() + first, 0},
-                          depths_.parts() - 1, count, true);
-    });
+    sums_.add_up(call);
   }
 
  private:
@@ -122,7 +121,8 @@ class Gemm final : public Kernel {
     a_block_stride_ = round_up(depth_block_, 16) | 16;  // An odd number of cache lines spreads over all sets.
   }
 
-  void run_task(const Invocation& call, int64_t task, int64_t own) const {
+  void run_task(const Invocation& call, int64_t task, int thread) const {
+    const int64_t own = thread * thread_bytes_;
     const auto next = [&](const Split& split) {
       const int64_t part = task % split.parts();
       task /= split.parts();
@@ -133,9 +133,7 @@ class Gemm final : public Kernel {
     const auto [depth_part, first_depth, last_depth] = next(depths_);
     const float* a = call.operand<float>(0) + task * a_.item_stride;
     const float* b = call.operand<float>(1) + task * b_.item_stride;
-    float* c =
-        (depth_part == 0 ? call.result<float>() : call.scratch_at(partials_) + (depth_part - 1) * count_) +
-        task * sizes_.m * sizes_.n;
+    float* c = sums_.term(call, depth_part) + task * sizes_.m * sizes_.n;
 
     Product product{.c_row_stride = sizes_.n};
     for (int64_t column = first_column; column < last_column; column += product.n) {
@@ -164,9 +162,20 @@ class Gemm final : public Kernel {
           }
           place_a(product, a + a_.at(row, depth), call.scratch_at(own + packed_a_));
           routines_.multiply(product);
+          if (!goes_deeper && stretch_rows_ > 0) finish_rows(call, task, row_part, row + product.m, thread);
         }
       }
     }
+  }
+
+  // Hands over a stretch, if one ends at row `end`.
+  void finish_rows(const Invocation& call, int64_t item, int64_t row_part, int64_t end, int thread) const {
+    const int64_t done = end - rows_.first(row_part);
+    if (done % stretch_rows_ != 0 && done < rows_.size(row_part)) return;
+    const int64_t index = (done - 1) / stretch_rows_;
+    const int64_t first = rows_.first(row_part) + index * stretch_rows_;
+    call.finish({(item * rows_.parts() + row_part) * divide_up(rows_.largest(), stretch_rows_) + index,
+                 (item * sizes_.m + first) * sizes_.n, (end - first) * sizes_.n, thread});
   }
 
   void place_a(Product& product, const float* block, float* packed) const {
@@ -192,10 +201,11 @@ class Gemm final : public Kernel {
   ir::GemmSizes sizes_;
   Operand a_, b_;
   int64_t count_;
-  Split rows_, columns_, depths_, tasks_, summing_;
-  int64_t row_block_ = 0, column_block_ = 0, depth_block_ = 0, a_block_stride_ = 0;
+  Split rows_, columns_, depths_, tasks_;
+  int64_t row_block_ = 0, column_block_ = 0, depth_block_ = 0, a_block_stride_ = 0, stretch_rows_ = 0;
   bool packs_a_ = false, streams_b_ = false, is_shallow_ = false;
-  int64_t packed_a_ = 0, packed_b_ = 0, thread_bytes_ = 0, partials_ = 0;  // In the scratch.
+  int64_t packed_a_ = 0, packed_b_ = 0, thread_bytes_ = 0;  // In the scratch.
+  PartialSums sums_;
 };
 
 }  // namespace

@@ -1,95 +1,78 @@
+#include "cpu/kernels/reduction.h"
+
 #include "cpu/kernels/kernels.h"
 
 namespace wootz::cpu {
+
+ReductionPass::ReductionPass(const Shape& shape, int64_t chunk, int threads)
+    : length_(shape[1]),
+      inner_(shape[2]),
+      chunk_(chunk),
+      chunks_(std::max<int64_t>(divide_up(length_, chunk), 1)),
+      stride_(inner_) {
+  int64_t outer = shape[0];
+  if (inner_ == 1 && chunks_ == 1) {
+    // Short lines that follow one another: a cell takes a strip of them.
+    inner_ = std::exchange(outer, 1);
+    line_distance_ = length_;
+    strip_ = std::clamp<int64_t>(4096 / std::max<int64_t>(length_, 1), 1, strip_);
+  }
+  strips_ = divide_up(inner_, strip_);
+  const auto cost = static_cast<double>(std::min(length_, chunk) * std::min(inner_, strip_));
+  split_ = Split::for_threads(outer * chunks_ * strips_, 0.25 * cost + 20, threads);
+}
+
+void ReductionPass::run(const Team& team, FunctionRef<void(const Cell&)> work) const {
+  split_.run(team, [&](int64_t first, int64_t count, int) {
+    int64_t strip = first % strips_;
+    int64_t chunk = first / strips_ % chunks_;
+    int64_t outer = first / strips_ / chunks_;
+    for (; count > 0; --count) {
+      const int64_t row = chunk * chunk_;
+      const int64_t column = strip * strip_;
+      work(Cell{(outer * length_ + row) * inner_ + column * line_distance_, std::min(chunk_, length_ - row),
+                std::min(strip_, inner_ - column), (outer * chunks_ + chunk) * inner_ + column});
+      if (++strip < strips_) continue;
+      strip = 0;
+      if (++chunk < chunks_) continue;
+      chunk = 0;
+      ++outer;
+    }
+  });
+}
+
+Reduction::Reduction(const Site& site, ir::Function function, DType dtype, Shape shape, Layout& scratch)
+    : routine_(site.routines.find_reduce(function, dtype)), size_(size_of(dtype)) {
+  do {
+    passes_.emplace_back(shape, shape[2] == 1 ? 4096 : 128, site.threads);
+    shape[1] = passes_.back().chunks();
+    if (shape[1] > 1) partials_.push_back(scratch.add_bytes(shape.count() * size_));
+  } while (shape[1] > 1);
+}
+
+void Reduction::run(const Invocation& call, const std::byte* source, std::byte* result) const {
+  for (size_t i = 0; i < passes_.size(); ++i) {
+    std::byte* target = i < partials_.size() ? call.scratch + partials_[i] : result;
+    passes_[i].run(call.team, [&](const ReductionPass::Cell& cell) {
+      routine_(source + cell.source * size_, cell.length, cell.columns, passes_[i].stride(),
+               target + cell.target * size_);
+    });
+    source = target;
+  }
+}
+
 namespace {
 
-// One pass from [outer, length, inner] to [outer, chunks, inner], cut into cells of a chunk by a strip.
-class Pass {
- public:
-  struct Cell {
-    int64_t source, length, columns, target;
-  };
-
-  Pass(const Shape& shape, int64_t chunk, int threads)
-      : length_(shape[1]),
-        inner_(shape[2]),
-        chunk_(chunk),
-        chunks_(std::max<int64_t>(divide_up(length_, chunk), 1)),
-        stride_(inner_) {
-    int64_t outer = shape[0];
-    if (inner_ == 1 && chunks_ == 1) {
-      // Short lines that follow one another: a cell takes a strip of them.
-      inner_ = std::exchange(outer, 1);
-      line_distance_ = length_;
-      strip_ = std::clamp<int64_t>(4096 / std::max<int64_t>(length_, 1), 1, strip_);
-    }
-    strips_ = divide_up(inner_, strip_);
-    const auto cost = static_cast<double>(std::min(length_, chunk) * std::min(inner_, strip_));
-    split_ = Split::for_threads(outer * chunks_ * strips_, 0.25 * cost + 20, threads);
-  }
-
-  int64_t chunks() const { return chunks_; }
-  int64_t stride() const { return stride_; }
-
-  template <typename Work>
-  void run(const Team& team, const Work& work) const {
-    split_.run(team, [&](int64_t first, int64_t count, int) {
-      int64_t strip = first % strips_;
-      int64_t chunk = first / strips_ % chunks_;
-      int64_t outer = first / strips_ / chunks_;
-      for (; count > 0; --count) {
-        const int64_t row = chunk * chunk_;
-        const int64_t column = strip * strip_;
-        work(Cell{(outer * length_ + row) * inner_ + column * line_distance_, std::min(chunk_, length_ - row),
-                  std::min(strip_, inner_ - column), (outer * chunks_ + chunk) * inner_ + column});
-        if (++strip < strips_) continue;
-        strip = 0;
-        if (++chunk < chunks_) continue;
-        chunk = 0;
-        ++outer;
-      }
-    });
-  }
-
- private:
-  int64_t length_, inner_, chunk_, chunks_, stride_;
-  int64_t line_distance_ = 1, strip_ = 256, strips_ = 0;
-  Split split_;
-};
-
-// A long axis is reduced as a tree of short ones. That bounds the rounding error, gives the threads work
-// whatever the shape, and fixes the order whatever their number.
 class Reduce final : public Kernel {
  public:
   explicit Reduce(const Site& site)
-      : routine_(
-            site.routines.find_reduce(site.node.attributes.get<ir::Function>("function"), site.dtype(0))),
-        size_(size_of(site.dtype(0))) {
-    Shape shape = site.shape(0);
-    do {
-      passes_.emplace_back(shape, shape[2] == 1 ? 4096 : 128, site.threads);
-      shape[1] = passes_.back().chunks();
-      if (shape[1] > 1) partials_.push_back(scratch_.add_bytes(shape.count() * size_));
-    } while (shape[1] > 1);
-  }
+      : reduction_(site, site.node.attributes.get<ir::Function>("function"), site.dtype(0), site.shape(0),
+                   scratch_) {}
 
-  void run(const Invocation& call) const override {
-    const std::byte* source = call.operand(0);
-    for (size_t i = 0; i < passes_.size(); ++i) {
-      std::byte* target = i < partials_.size() ? call.scratch + partials_[i] : call.result();
-      passes_[i].run(call.team, [&](const Pass::Cell& cell) {
-        routine_(source + cell.source * size_, cell.length, cell.columns, passes_[i].stride(),
-                 target + cell.target * size_);
-      });
-      source = target;
-    }
-  }
+  void run(const Invocation& call) const override { reduction_.run(call, call.operand(0), call.result()); }
 
  private:
-  ReduceRoutine routine_;
-  int64_t size_;
-  std::vector<Pass> passes_;
-  Dims partials_;
+  Reduction reduction_;
 };
 
 class Locate final : public Kernel {
@@ -101,7 +84,7 @@ class Locate final : public Kernel {
         pass_(site.shape(0), kMaxCount, site.threads) {}
 
   void run(const Invocation& call) const override {
-    pass_.run(call.team, [&](const Pass::Cell& cell) {
+    pass_.run(call.team, [&](const ReductionPass::Cell& cell) {
       routine_(call.operand(0) + cell.source * size_, cell.length, cell.columns, pass_.stride(),
                call.result<int64_t>() + cell.target);
     });
@@ -110,7 +93,7 @@ class Locate final : public Kernel {
  private:
   LocateRoutine routine_;
   int64_t size_;
-  Pass pass_;
+  ReductionPass pass_;
 };
 
 }  // namespace

@@ -22,6 +22,10 @@ HWY_INLINE void run_block(std::span<const ChainStep> steps, std::byte* const* sl
       asm("" : "+r"(place));  // Or the compiler keeps an offset for each vector.
       ((action(values, place), place += kLanes), ...);
     };
+    const auto read = [&](const float* place)
+                          HWY_ATTR { return kIsTail ? load_first(place, count, 1.0F) : load(place); };
+    const auto write = [&](Vector value, float* place)
+                           HWY_ATTR { kIsTail ? store_first(value, place, count) : store(value, place); };
     const auto update = [&](const auto& function) HWY_ATTR {
       each([&](Vector& value, float*) HWY_ATTR { value = function(value); });
     };
@@ -30,14 +34,16 @@ HWY_INLINE void run_block(std::span<const ChainStep> steps, std::byte* const* sl
         const Vector operand = splat(*memory);
         return update([&](Vector value) HWY_ATTR { return function(value, operand); });
       }
-      each([&](Vector& value, float* place)
-               HWY_ATTR { value = function(value, kIsTail ? load_first(place, count, 1.0F) : load(place)); });
+      each([&](Vector& value, float* place) HWY_ATTR { value = function(value, read(place)); });
+    };
+    const auto compare = [&](const auto& holds) HWY_ATTR {
+      with_operand([&](Vector x, Vector y) HWY_ATTR { return hn::IfThenElseZero(holds(x, y), splat(1.0F)); });
     };
     switch (step.code) {
       case kLoad: with_operand([](Vector, Vector y) HWY_ATTR { return y; }); break;
-      case kStore:
-        each([&](Vector value, float* place)
-                 HWY_ATTR { kIsTail ? store_first(value, place, count) : store(value, place); });
+      case kStore: each(write); break;
+      case kAccumulate:
+        each([&](Vector value, float* place) HWY_ATTR { write(read(place) + value, place); });
         break;
       case kAdd: with_operand([](Vector x, Vector y) HWY_ATTR { return x + y; }); break;
       case kSubtract: with_operand([](Vector x, Vector y) HWY_ATTR { return x - y; }); break;
@@ -51,6 +57,20 @@ HWY_INLINE void run_block(std::span<const ChainStep> steps, std::byte* const* sl
       case kMinimum:
         with_operand([](Vector x, Vector y) HWY_ATTR { return combine<ir::Function::kMinimum>(x, y); });
         break;
+      case kLess: compare([](Vector x, Vector y) HWY_ATTR { return x < y; }); break;
+      case kGreater: compare([](Vector x, Vector y) HWY_ATTR { return x > y; }); break;
+      case kLessEqual: compare([](Vector x, Vector y) HWY_ATTR { return x <= y; }); break;
+      case kGreaterEqual: compare([](Vector x, Vector y) HWY_ATTR { return x >= y; }); break;
+      case kEqual: compare([](Vector x, Vector y) HWY_ATTR { return x == y; }); break;
+      case kNotEqual: compare([](Vector x, Vector y) HWY_ATTR { return hn::Not(x == y); }); break;
+      case kSelect: {
+        const float* otherwise = reinterpret_cast<float*>(slots[step.otherwise]) + at;
+        each([&](Vector& value, float* place) HWY_ATTR {
+          value = hn::IfThenElse(value == hn::Zero(kFloats),
+                                 read(std::exchange(otherwise, otherwise + kLanes)), read(place));
+        });
+        break;
+      }
       case kSquare: update([](Vector x) HWY_ATTR { return x * x; }); break;
       case kSqrt: update([](Vector x) HWY_ATTR { return hn::Sqrt(x); }); break;
       case kNegate: update([](Vector x) HWY_ATTR { return hn::Neg(x); }); break;

@@ -2,6 +2,9 @@
 
 #include "base/error.h"
 #include "ir/interpreter.h"
+#include "ir/ops/convolution.h"
+#include "ir/ops/matmul.h"
+#include "ir/ops/reduction.h"
 #include "ir/ops/window.h"
 
 namespace wootz::ir {
@@ -107,6 +110,28 @@ const Op kElementwise = {
 
 const Op kFused = {
     .name = "fused", .dtypes = fused_dtypes, .shapes = fused_shapes, .reference = fused_reference};
+
+bool can_be_head(const Node& node) {
+  return node.is(kGemm) || node.is(kConvolution) || node.is(kConvolutionToInput);
+}
+
+std::optional<Value> find_head(const Graph& body) {
+  for (int id = 0; id < body.size(); ++id) {
+    if (can_be_head(body.node(id))) return Value{id, 0};
+  }
+  return std::nullopt;
+}
+
+Rhythm rhythm_of_sum(const Shape& outer_length_inner) {
+  const int64_t span = outer_length_inner.count(1, 3);
+  return span <= Rhythm::kLongestPeriod ? Rhythm{span, 0} : Rhythm{outer_length_inner[2], span};
+}
+
+bool is_fusible_sum(const Graph& graph, const Node& node) {
+  return node.is(kReduceMiddle) && node.attributes.get<Function>("function") == Function::kAdd &&
+         graph.dtype(node.operands[0]) == DType::kFloat32 && graph.count(node.operands[0]) > 0 &&
+         rhythm_of_sum(graph.shape(node.operands[0])).period <= Rhythm::kLongestPeriod;
+}
 
 Value apply(Builder& builder, Function function, Values operands) {
   return builder.add(kApply, std::move(operands), {{"function", function}});
