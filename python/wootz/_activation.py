@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-_WATCHED = ("tensorflow", "keras")
+_WATCHED = ("tensorflow", "keras", "tf_keras")
 
 
 def start() -> None:
@@ -45,7 +45,7 @@ class _ImportWatcher:
     """Finds nothing itself, but has the loaders of the watched packages say when they run."""
 
     def __init__(self) -> None:
-        # Each of the two packages imports the other, and only the outer import leaves both whole.
+        # TensorFlow and Keras import each other, and only the outer import leaves both whole.
         self.open_imports = 0
 
     def find_spec(

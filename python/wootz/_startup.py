@@ -20,8 +20,11 @@ def before_tensorflow() -> None:
 
 
 def after_import() -> None:
-    if _start_plugin() and "keras" in sys.modules:
-        _hook_keras()
+    if _start_plugin():
+        if "keras" in sys.modules:
+            _hook_keras()
+        if "tf_keras" in sys.modules:
+            _hook_tf_keras()
     _messages.flush()
 
 
@@ -51,3 +54,10 @@ def _hook_keras() -> None:
         from wootz import _keras
 
         _keras.install()
+
+
+@functools.cache
+def _hook_tf_keras() -> None:
+    from wootz import _tf_keras
+
+    _tf_keras.install()

@@ -16,7 +16,7 @@ from tensorflow.python.eager import context
 from tensorflow.python.framework.ops import EagerTensor
 
 from wootz._keras import shuffling
-from wootz._keras.patching import UnknownKerasError
+from wootz._patching import UnknownKerasError
 
 Array = npt.NDArray[Any]
 MakeDataset = Callable[[Any], Any]

@@ -7,7 +7,7 @@ from typing import Any
 from keras.callbacks import Callback, CallbackList, ProgbarLogger
 from tensorflow.python.framework.ops import EagerTensor
 
-from wootz._keras.patching import Function, Patch, wrap
+from wootz._patching import Function, Patch, wrap
 
 
 def patches(applies: Callable[[], bool]) -> list[Patch]:

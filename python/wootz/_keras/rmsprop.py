@@ -13,7 +13,7 @@ import keras
 import tensorflow as tf
 from keras.src import backend
 
-from wootz._keras.patching import Function, Patch, wrap
+from wootz._patching import Function, Patch, wrap
 from wootz._tensorflow.private_function import is_private
 
 _updating = contextvars.ContextVar("updating", default=False)

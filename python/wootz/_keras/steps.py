@@ -13,7 +13,7 @@ from keras.src.backend.tensorflow import trainer
 from tensorflow.python.framework.none_tensor import NoneTensorSpec
 
 from wootz import _library
-from wootz._keras.patching import Function, Patch, wrap
+from wootz._patching import Function, Patch, wrap
 from wootz._tensorflow.private_function import PrivateFunction
 
 _KINDS = ("train", "test", "predict")

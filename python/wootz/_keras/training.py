@@ -16,7 +16,7 @@ from keras.src.trainers.data_adapters.array_data_adapter import ArrayDataAdapter
 
 from wootz import _messages
 from wootz._keras import arrays, callbacks, rmsprop, steps
-from wootz._keras.patching import Function, Patch, parameters_of, require_known_options, wrap
+from wootz._patching import Function, Patch, parameters_of, require_known_options, wrap
 
 
 class _Loop(NamedTuple):

@@ -18,7 +18,7 @@ _CALL_OP = "StatefulPartitionedCall"
 # TensorFlow runs an eager op as a function of this name, which all calls with as many tensors share.
 _WRAPPER_PREFIX = f"__wrapped__{_CALL_OP}_Tin_{{inputs}}_Tout_{{outputs}}_"
 
-_VARIABLE_OP = re.compile(r"Resource(Gather|Scatter)\w*|\w+VariableOp|VariableShape")
+_VARIABLE_OP = re.compile(r"Resource(Gather|Scatter|Apply|SparseApply)\w*|\w+VariableOp|VariableShape")
 _PRODUCT_OP = re.compile(r"\w*MatMul\w*|Einsum")
 _IMAGE_OP = re.compile(r"\w*(Conv|Pool)\w*")
 

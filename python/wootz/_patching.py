@@ -1,9 +1,12 @@
 """Replaces functions of Keras, once they are seen to be what we take them for."""
 
 import functools
+import importlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
+
+from wootz import _messages
 
 Function = Callable[..., Any]
 
@@ -19,6 +22,27 @@ class Patch(NamedTuple):
 
     def apply(self) -> None:
         setattr(self.owner, self.name, self.replacement)
+
+
+def install(package: str, groups: Mapping[str, str]) -> None:
+    """Installs each group of hooks that fits this Keras, and gives one warning for all the others.
+
+    A group is a module of the package with a function `patches`, and is installed whole or not at all.
+    """
+    problems = []
+    for module, subject in groups.items():
+        try:
+            patches = importlib.import_module(f"{package}.{module}").patches()
+        except Exception as error:
+            problems.append(f"{subject} ({error})")
+            continue
+        for patch in patches:
+            patch.apply()
+    if problems:
+        _messages.warn(
+            f"this Keras or TensorFlow differs from those we know, so {' and '.join(problems)} "
+            "run as they do without Wootz. A newer Wootz may know it."
+        )
 
 
 def wrap(owner: Any, name: str, parameters: str, make_wrapper: Callable[[Function], Function]) -> Patch:

@@ -1,0 +1,181 @@
+"""Has tf-keras's recurrent layers emit one fused op in place of their loop over time.
+
+Every layer comes to `backend.rnn` at last, which is not told whose loop it builds; so `call` leaves a note.
+"""
+
+import contextvars
+import functools
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+from tf_keras.src import activations, backend
+from tf_keras.src.layers.rnn import gru, gru_v1, lstm, lstm_v1
+from tf_keras.src.layers.rnn.base_rnn import RNN
+from tf_keras.src.layers.rnn.simple_rnn import SimpleRNNCell
+from tf_keras.src.layers.rnn.stacked_rnn_cells import StackedRNNCells
+
+from wootz._patching import Function, Patch, wrap
+from wootz._tensorflow import private_function, recurrent_layer
+from wootz._tensorflow.declining import DeclinedError
+
+_CALL = "self inputs mask training initial_state"
+_LOOP = """
+    step_function inputs initial_states go_backwards mask constants unroll input_length time_major
+    zero_output_for_mask return_all_outputs
+"""
+_SELECTION = "kernel recurrent_kernel bias mask time_major go_backwards sequence_lengths zero_output_for_mask"
+
+_KINDS = {
+    lstm.LSTMCell: "lstm",
+    lstm_v1.LSTMCell: "lstm",
+    gru.GRUCell: "gru",
+    gru_v1.GRUCell: "gru",
+    SimpleRNNCell: "simple",
+}
+_STOCK_CALLS = {cell_class: cell_class.call for cell_class in (*_KINDS, StackedRNNCells)}
+# tf-keras's hard_sigmoid is steeper than Keras 3's, which is the one that the op has.
+_SAME_NAMES = "elu exponential gelu linear mish relu selu sigmoid softplus softsign tanh"
+_ACTIVATIONS = [
+    *((getattr(activations, name), name) for name in _SAME_NAMES.split()),
+    (activations.swish, "silu"),
+    (tf.sigmoid, "sigmoid"),
+    (tf.tanh, "tanh"),
+]
+
+
+class _Call(NamedTuple):
+    layer: Any
+    training: Any
+    # LSTM and GRU with cuDNN's options apply dropout before the loop, and do not call their cell.
+    calls_cell: bool
+
+
+_call: contextvars.ContextVar[_Call | None] = contextvars.ContextVar("call", default=None)
+
+
+def patches() -> list[Patch]:
+    return [
+        wrap(RNN, "call", f"{_CALL} constants", _wrap_general_call),
+        wrap(lstm.LSTM, "call", _CALL, _wrap_gated_call),
+        wrap(gru.GRU, "call", _CALL, _wrap_gated_call),
+        wrap(
+            lstm,
+            "lstm_with_backend_selection",
+            f"inputs init_h init_c {_SELECTION} return_sequences",
+            functools.partial(_wrap_selection, lstm.standard_lstm),
+        ),
+        wrap(
+            gru,
+            "gru_with_backend_selection",
+            f"inputs init_h {_SELECTION} return_sequences",
+            functools.partial(_wrap_selection, gru.standard_gru),
+        ),
+        wrap(backend, "rnn", _LOOP, _wrap_loop),
+    ]
+
+
+# Keras reads the signature of `call`, so these two spell it out.
+def _wrap_general_call(stock: Function) -> Function:
+    def call(
+        self: Any,
+        inputs: Any,
+        mask: Any = None,
+        training: Any = None,
+        initial_state: Any = None,
+        constants: Any = None,
+    ) -> Any:
+        note = _Call(self, training, calls_cell=True)
+        return _with_note(note, stock, self, inputs, mask, training, initial_state, constants)
+
+    return call
+
+
+def _wrap_gated_call(stock: Function) -> Function:
+    def call(
+        self: Any, inputs: Any, mask: Any = None, training: Any = None, initial_state: Any = None
+    ) -> Any:
+        note = _Call(self, training, calls_cell=not self._could_use_gpu_kernel)
+        return _with_note(note, stock, self, inputs, mask, training, initial_state)
+
+    return call
+
+
+def _with_note(note: _Call | None, function: Function, *args: Any, **kwargs: Any) -> Any:
+    token = _call.set(note)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        _call.reset(token)
+
+
+def _wrap_selection(standard: Function, stock: Function) -> Function:
+    """Keras wraps the loop in a function that cuDNN may replace. A private graph runs on the CPU."""
+
+    def select(*args: Any, **kwargs: Any) -> Any:
+        is_private = private_function.is_private(tf.compat.v1.get_default_graph())
+        return (standard if is_private else stock)(*args, **kwargs)
+
+    return select
+
+
+def _wrap_loop(stock: Function) -> Function:
+    def rnn(step_function: Any, inputs: Any, initial_states: Any, *args: Any, **options: Any) -> Any:
+        results = None
+        if (call := _call.get()) is not None and not args:
+            results = recurrent_layer.attempt(
+                call.layer, lambda: _fused_loop(call, inputs, initial_states, options)
+            )
+        # A cell may run loops of its own.
+        return results or _with_note(None, stock, step_function, inputs, initial_states, *args, **options)
+
+    return rnn
+
+
+def _fused_loop(call: _Call, x: Any, initial_states: Any, options: dict[str, Any]) -> tuple[Any, Any, Any]:
+    """Returns what `backend.rnn` does: the last output, all outputs, and the states."""
+    layer, mask = call.layer, options.get("mask")
+    if options.get("constants") or tf.is_tensor(options.get("input_length")):
+        raise DeclinedError("it has constants, or a ragged input")
+    stacked = _is_stock(layer.cell) and type(layer.cell) is StackedRNNCells
+    cells, states = (layer.cell.cells, initial_states) if stacked else ([layer.cell], [initial_states])
+    states = [tf.nest.flatten(state) for state in states]
+    if stacked and (len(cells) < 2 or layer.cell.reverse_state_order):
+        raise DeclinedError("its stack has only one cell, or has its states in reverse")
+    for cell in cells:
+        _check_cell(cell, call)
+    if layer.time_major:
+        x, mask = _swap_time(x), _swap_time(mask)
+    recurrent_layer.check_shapes(x, mask, cells, states, lstm_class=lstm.LSTMCell)
+    plans = [
+        recurrent_layer.plan(cell, _KINDS[type(cell)], state, _ACTIVATIONS)
+        for cell, state in zip(cells, states, strict=True)
+    ]
+    last_output, outputs, final_states = recurrent_layer.emit(layer, x, mask, plans)
+    outputs = _swap_time(outputs) if layer.time_major else outputs
+    return last_output, outputs, tuple(tf.nest.pack_sequence_as(list(initial_states), final_states))
+
+
+def _is_stock(cell: Any) -> bool:
+    return (
+        type(cell) in _STOCK_CALLS
+        and getattr(cell.call, "__func__", None) is _STOCK_CALLS[type(cell)]
+        and cell.built
+        and cell.activity_regularizer is None
+    )
+
+
+def _check_cell(cell: Any, call: _Call) -> None:
+    if not _is_stock(cell) or type(cell) not in _KINDS:
+        raise DeclinedError(f"its cell, a {type(cell).__name__}, is not one of Keras's own, unchanged")
+    if call.calls_cell and (cell.dropout or cell.recurrent_dropout):
+        training = backend.learning_phase() if call.training is None else call.training
+        if tf.is_tensor(training) or training:
+            raise DeclinedError("its cell draws dropout masks inside the loop")
+
+
+def _swap_time(value: Any) -> Any:
+    if not isinstance(value, tf.Tensor) or value.shape.rank not in (2, 3):
+        if value is None:
+            return None
+        raise DeclinedError("its input or mask is not one dense tensor")
+    return tf.transpose(value, [1, 0, 2][: value.shape.rank])

@@ -1,0 +1,131 @@
+"""Runs the steps of tf-keras's `fit`, `evaluate` and `predict` as private functions.
+
+That is with eager execution on. With it off, the step is part of the graph that the user saves, and is left
+to the plugin; all that remains to do there is to warn of a mistake that makes an epoch take hours.
+"""
+
+import functools
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.autograph.core import ag_ctx
+from tensorflow.python.autograph.impl import api as autograph
+from tf_keras.src.engine import training, training_arrays_v1
+
+from wootz import _library, _messages
+from wootz._patching import Function, Patch, parameters_of, wrap
+from wootz._tensorflow.private_function import PrivateFunction
+
+
+def patches() -> list[Patch]:
+    fit = training_arrays_v1.ArrayLikeTrainingLoop.fit
+    return [
+        *(
+            wrap(training.Model, f"make_{kind}_function", "self force", functools.partial(_wrap_make, kind))
+            for kind in ("train", "test", "predict")
+        ),
+        wrap(
+            training_arrays_v1.ArrayLikeTrainingLoop, "fit", " ".join(parameters_of(fit)), _wrap_session_fit
+        ),
+    ]
+
+
+def _wrap_make(kind: str, stock: Function) -> Function:
+    name = f"{kind}_function"
+
+    def make_function(self: Any, force: bool = False) -> Any:
+        before = getattr(self, name)
+        made = stock(self, force)
+        if made is before or self.run_eagerly or not tf.executing_eagerly():
+            return made
+        if obstacle := _obstacle(self):
+            _library.leave_to_tensorflow(f"{type(self).__name__}.{kind}_step", obstacle)
+            return made
+        function = _StepFunction(self, kind, made)
+        setattr(self, name, function)
+        if kind == "train":
+            self.train_tf_function = function
+        return function
+
+    return make_function
+
+
+def _obstacle(model: Any) -> str | None:
+    if tf.config.get_visible_devices("GPU"):
+        return "TensorFlow drives a GPU"
+    if model.jit_compile:
+        return "jit_compile=True gives its steps to XLA"
+    if model._distribution_strategy is not None or tf.distribute.has_strategy():
+        return "it runs under a distribution strategy"
+    return None
+
+
+class _StepFunction:
+    """Takes the place of the function that Keras made, which still serves all but plain eager calls."""
+
+    def __init__(self, model: Any, kind: str, stock: Any) -> None:
+        self._stock = stock
+        # As under `tf.function`, the step may branch and loop on tensors with Python's statements.
+        enabled = ag_ctx.ControlStatusCtx(ag_ctx.Status.ENABLED)
+        steps = autograph.tf_convert(stock.python_function, enabled, user_requested=True)
+        self._on_iterator = PrivateFunction(steps, f"{kind}_function")
+        self._on_batch = PrivateFunction(lambda batch: steps(iter([batch])), f"{kind}_step")
+        count = model._steps_per_execution
+        self._takes_one_batch = (count is None or count == 1) and not model.autotune_steps_per_execution
+        self._element_spec = None
+        self._used = self._on_iterator
+
+    def __getattr__(self, name: str) -> Any:
+        # Whoever asks for a concrete function may export it, and so gets one without our ops.
+        return getattr(object.__getattribute__(self, "_stock"), name)
+
+    @property
+    def _concrete_variable_creation_fn(self) -> Any:
+        """The graph that the TensorBoard callback draws."""
+        return self._used.first_trace
+
+    def __call__(self, iterator: Any) -> Any:
+        if (
+            not isinstance(iterator, tf.data.Iterator)
+            or not tf.executing_eagerly()
+            or tf.distribute.has_strategy()
+            or tf.config.functions_run_eagerly()
+        ):
+            return self._stock(iterator)
+        if iterator.element_spec is not self._element_spec:
+            self._prepare_for(iterator.element_spec)
+        # `get_next` ends with the error that Keras expects of a traced iterator.
+        return self._used(iterator.get_next() if self._used is self._on_batch else iterator)
+
+    def _prepare_for(self, spec: Any) -> None:
+        is_plain = all(type(leaf) is tf.TensorSpec for leaf in tf.nest.flatten(spec))
+        self._used = self._on_batch if self._takes_one_batch and is_plain else self._on_iterator
+        if self._used is self._on_batch and spec != self._element_spec:
+            self._on_batch.trace_for(spec)
+        self._element_spec = spec
+
+
+def _wrap_session_fit(stock: Function) -> Function:
+    def fit(self: Any, model: Any, *args: Any, **options: Any) -> Any:
+        if options.get("steps_per_epoch") and (rows := _rows_of_each_step(options)):
+            _warn_of_ignored_batch_size(rows)
+        return stock(self, model, *args, **options)
+
+    return fit
+
+
+def _rows_of_each_step(options: dict[str, Any]) -> int | None:
+    """Returns how many rows each step gets, if the data are tensors that the user expects to be cut."""
+    x, batch_size = next(iter(tf.nest.flatten(options.get("x"))), None), options.get("batch_size")
+    if not isinstance(x, tf.Tensor) or not x.shape.rank or x.shape[0] == batch_size:
+        return None
+    rows: int | None = x.shape[0]
+    return rows if batch_size is not None or x.op.type == "Const" else None
+
+
+@functools.cache
+def _warn_of_ignored_batch_size(rows: int) -> None:
+    _messages.warn(
+        f"`batch_size` is being ignored: given tensors and `steps_per_epoch`, each step of `fit` takes all "
+        f"{rows:,} rows. Pass NumPy arrays, and no `steps_per_epoch`, to train on batches."
+    )
