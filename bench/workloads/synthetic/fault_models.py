@@ -1,8 +1,9 @@
-"""Two models that users have reported as slow, each beside the form that was not."""
+"""Models that users have reported as slow; the first two beside the form that was not."""
 
 import keras
 import numpy as np
 import tensorflow as tf
+import tf_keras
 from common import measure, measure_fit
 
 
@@ -30,7 +31,21 @@ def measure_tape(name, wrap, steps):
     measure(lambda: np.mean([step()[0] for _ in range(steps)]), steps, name=name)
 
 
+def measure_float64_adam(steps):
+    variables = [tf.Variable(np.random.default_rng(seed).standard_normal((33, 2))) for seed in range(2)]
+    optimizer = tf_keras.optimizers.legacy.Adam(0.001)
+
+    def step():
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(tf.square(variables[0][1:, 0] - variables[1][:-1, 1]))
+        optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables))
+        return loss
+
+    measure(lambda: np.mean([step() for _ in range(steps)]), steps, name="float64_adam")
+
+
 measure_lstm("plain_lstm", 0.0)
 measure_lstm("recurrent_dropout", 0.1)
 measure_tape("eager_gru", lambda step: step, 20)
 measure_tape("traced_gru", tf.function, 500)
+measure_float64_adam(100)
