@@ -34,6 +34,7 @@ struct DepthwisePixels {
   std::span<const Segment> taps;
   int64_t channels;
   const float* source;
+  Lookahead source_ahead, target_ahead;
 };
 
 struct ConvolutionRoutines {

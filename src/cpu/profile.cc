@@ -21,15 +21,15 @@ Timers& timers();
 
 void print() {
   const std::lock_guard lock(timers().mutex);
-  std::multimap<int64_t, std::pair<std::string, int64_t>, std::greater<>> rows;
+  std::multimap<int64_t, std::pair<std::string, const Timer*>, std::greater<>> rows;
   for (const auto& [name, timer] : timers().by_name) {
-    if (timer.calls > 0) rows.emplace(timer.nanoseconds.load(), std::pair{name, timer.calls.load()});
+    if (timer.calls > 0) rows.emplace(timer.nanoseconds.load(), std::pair{name, &timer});
   }
-  std::fputs("  total ms     calls   us a call  kernel\n", stderr);
+  std::fputs("  total ms     calls   least us  kernel\n", stderr);
   for (const auto& [nanoseconds, row] : rows) {
-    const auto total = static_cast<double>(nanoseconds);
-    std::fprintf(stderr, "%10.1f %9lld %11.1f  %s\n", total / 1e6, static_cast<long long>(row.second),
-                 total / 1e3 / static_cast<double>(row.second), row.first.c_str());
+    std::fprintf(stderr, "%10.1f %9lld %10.1f  %s\n", static_cast<double>(nanoseconds) / 1e6,
+                 static_cast<long long>(row.second->calls), static_cast<double>(row.second->least) / 1e3,
+                 row.first.c_str());
   }
 }
 

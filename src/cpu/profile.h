@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 
@@ -11,6 +12,7 @@ namespace wootz::cpu::profile {
 struct Timer {
   std::atomic<int64_t> calls = 0;
   std::atomic<int64_t> nanoseconds = 0;
+  std::atomic<int64_t> least = INT64_MAX;  // Of one call, which page faults and neighbours do not spoil.
 };
 
 // Null unless profiling is on.
@@ -23,7 +25,9 @@ class Lap {
   }
   ~Lap() {
     if (timer_ == nullptr) return;
-    timer_->nanoseconds += std::chrono::nanoseconds(std::chrono::steady_clock::now() - start_).count();
+    const int64_t nanoseconds = std::chrono::nanoseconds(std::chrono::steady_clock::now() - start_).count();
+    timer_->nanoseconds += nanoseconds;
+    timer_->least = std::min(timer_->least.load(), nanoseconds);
     ++timer_->calls;
   }
   Lap(const Lap&) = delete;

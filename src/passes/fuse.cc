@@ -4,7 +4,7 @@
 namespace wootz::passes {
 
 ir::Graph fuse(const ir::Graph& graph) {
-  return attach_heads(prune(form_chains(prune(sink_broadcasts(graph)))));
+  return attach_heads(prune(form_chains(prune(sink_broadcasts(absorb_padding(graph))))));
 }
 
 }  // namespace wootz::passes

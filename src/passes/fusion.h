@@ -5,6 +5,9 @@
 // The stages of `fuse`.
 namespace wootz::passes {
 
+// Has convolutions, and their gradients, do without padding that was spelled out.
+ir::Graph absorb_padding(const ir::Graph& graph);
+
 // Does element-wise work on broadcast values before they are broadcast.
 ir::Graph sink_broadcasts(const ir::Graph& graph);
 

@@ -34,6 +34,8 @@ class ConvolveToFilter final : public Kernel {
       : routines_(site.routines),
         sizes_(sizes),
         depth_(sizes.inputs / sizes.groups),
+        pixels_(sizes.output_shape().count(0, 3)),
+        input_count_(sizes.input_shape().count()),
         panels_(cut_into_panels(sizes.groups, sizes.outputs, routines_)),
         blocks_(sizes.output_shape(), kPanelFloats / routines_.panel, 1) {
     cut_into_tasks(site.threads);
@@ -78,9 +80,9 @@ class ConvolveToFilter final : public Kernel {
   // pass and keeps a block's share of the input in L2.
   void cut_into_tasks(int threads) {
     const int64_t weights = sizes_.filter_shape().count();
-    const int64_t pixels = sizes_.output_shape().count(0, 3);
+
     const int64_t wanted =
-        Split::for_threads(weights, static_cast<double>(pixels) / static_cast<double>(2 * routines_.lanes),
+        Split::for_threads(weights, static_cast<double>(pixels_) / static_cast<double>(2 * routines_.lanes),
                            threads)
             .parts();
     const bool is_large = weights > (64 << 10) || blocks_.count() < wanted;
@@ -123,6 +125,19 @@ class ConvolveToFilter final : public Kernel {
     return {segments, next};
   }
 
+  // The products of a block take turns to fetch the next: the first half of them its gradient, the rest its
+  // input.
+  Lookahead look_ahead(const Invocation& call, const PixelBlock& block, int64_t turn, int64_t turns) const {
+    if (channel_parts_.parts() * panel_parts_.parts() > 1) return {};
+    const int64_t half = divide_up(turns, 2);
+    const auto at = [&](int64_t index) {
+      return blocks_.first_pixel(block) + block.size() + block.size() * index / half;
+    };
+    return share_of(call.operand<float>(turn < half ? 1 : 0),
+                    turn < half ? pixels_ * sizes_.outputs : input_count_,
+                    {at(turn % half), at(turn % half + 1)}, pixels_);
+  }
+
   void add_block(const Invocation& call, const PixelBlock& block, int64_t channel_part, int64_t panel_part,
                  float* sums, bool accumulate, int64_t own) const {
     auto* lists = call.scratch_at<SegmentList>(own + lists_);
@@ -135,11 +150,14 @@ class ConvolveToFilter final : public Kernel {
       routines_.pack({gradient + panel.first, sizes_.outputs, 1, block.size(), panel.width,
                       call.scratch_at(own), block.size()});
       for (size_t i = 0; i < classes_.size(); ++i) {
+        const int64_t turn =
+            (p - panel_parts_.first(panel_part)) * std::ssize(classes_) + static_cast<int64_t>(i);
         if (accumulate && lists[i].empty()) continue;
-        routines_.convolution->multiply({classes_[i].rows[channel_part], lists[i],
-                                         call.operand<float>(0) + panel.group * depth_,
-                                         sizes_.x.stride * sizes_.inputs, call.scratch_at(own), panel.width,
-                                         sums + panel.first, accumulate});
+        routines_.convolution->multiply(
+            {classes_[i].rows[channel_part], lists[i], call.operand<float>(0) + panel.group * depth_,
+             sizes_.x.stride * sizes_.inputs, call.scratch_at(own), panel.width, sums + panel.first,
+             accumulate,
+             look_ahead(call, block, turn, panel_parts_.size(panel_part) * std::ssize(classes_))});
       }
     }
   }
@@ -147,6 +165,7 @@ class ConvolveToFilter final : public Kernel {
   const Routines& routines_;
   ir::Convolution sizes_;
   int64_t depth_;  // A group's input channels.
+  int64_t pixels_, input_count_;
   std::vector<Panel> panels_;
   PixelBlocks blocks_;
   Split block_parts_, channel_parts_, panel_parts_;

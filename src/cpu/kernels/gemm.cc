@@ -29,8 +29,9 @@ struct Operand {
 
   Lookahead block(const float* matrix, int64_t row, int64_t column, int64_t rows, int64_t columns) const {
     const float* corner = matrix + at(row, column);
-    return column_stride == 1 ? Lookahead{corner, columns, rows, row_stride}
-                              : Lookahead{corner, rows, columns, column_stride};
+    const Lookahead runs = column_stride == 1 ? Lookahead{corner, columns, rows, row_stride}
+                                              : Lookahead{corner, rows, columns, column_stride};
+    return runs.length == runs.stride ? Lookahead{corner, runs.length * runs.runs} : runs;
   }
 };
 
@@ -41,6 +42,7 @@ class Gemm final : public Kernel {
         sizes_(ir::GemmSizes::of(site.shape(0), site.shape(1), site.node.attributes)),
         a_(site.shape(0), site.node.attributes.get<bool>("transpose_a")),
         b_(site.shape(1), site.node.attributes.get<bool>("transpose_b")),
+        c_(site.result_shape(), false),
         count_(site.result_shape().count()) {
     if (count_ == 0 || sizes_.k == 0) return;
     cut_into_tasks(site.threads);
@@ -118,6 +120,15 @@ class Gemm final : public Kernel {
     const bool is_compact =
         a_.column_stride == 1 ? a_.row_stride <= kDepthBlock || rows <= 32 : a_.column_stride <= 16;
     packs_a_ = !is_compact && columns > 2 * routines_.panel;
+    // The gradient of a small weight by many rows reads each operand once, in order: no packing would pay.
+    is_deep_ = a_.row_stride == 1 && b_.column_stride == 1 && sizes_.n % routines_.lanes == 0 &&
+               sizes_.m * sizes_.n <= (32 << 10) && sizes_.k >= 4 * kDepthBlock && !streams_b_;
+    if (is_deep_) {
+      packs_a_ = false;
+      row_block_ = rows;
+      column_block_ = columns;
+      depth_block_ = std::clamp<int64_t>((24 << 10) / (sizes_.m + sizes_.n), 64, 128);
+    }
     a_block_stride_ = round_up(depth_block_, 16) | 16;  // An odd number of cache lines spreads over all sets.
   }
 
@@ -139,7 +150,7 @@ class Gemm final : public Kernel {
     for (int64_t column = first_column; column < last_column; column += product.n) {
       product.n = std::min(column_block_, last_column - column);
       // Only whole vectors can be read in place.
-      const bool in_place = streams_b_ && product.n >= routines_.lanes;
+      const bool in_place = (streams_b_ || is_deep_) && product.n >= routines_.lanes;
       if (in_place) product.n -= product.n % routines_.lanes;
       for (int64_t depth = first_depth; depth < last_depth; depth += depth_block_) {
         product.k = std::min(depth_block_, last_depth - depth);
@@ -148,7 +159,10 @@ class Gemm final : public Kernel {
         const bool goes_deeper = depth + depth_block_ < last_depth;
         const int64_t next_depth = goes_deeper ? depth + depth_block_ : first_depth;
         const int64_t next_column = goes_deeper ? column : column + product.n;
-        if (rows_.largest() <= row_block_ && !streams_b_) {
+        if (is_deep_ && sizes_.m > sizes_.n) {
+          product.ahead =
+              a_.block(a, first_row, next_depth, row_block_, std::min(depth_block_, last_depth - next_depth));
+        } else if (rows_.largest() <= row_block_ && !streams_b_) {
           product.ahead =
               b_.block(b, next_depth, next_column, std::min(depth_block_, last_depth - next_depth),
                        std::min(column_block_, last_column - next_column));
@@ -156,9 +170,14 @@ class Gemm final : public Kernel {
         for (int64_t row = first_row; row < last_row; row += row_block_) {
           product.m = std::min(row_block_, last_row - row);
           product.c = c + row * sizes_.n + column;
-          if (is_shallow_) {
-            product.ahead = {product.c + product.m * sizes_.n, product.n,
-                             std::min(row_block_, last_row - row - product.m), sizes_.n};
+          // Of a tall product, the wider of a and c is fetched ahead.
+          if (const int64_t next_rows = std::min(row_block_, last_row - row - product.m);
+              rows_.largest() > row_block_) {
+            if (product.n > product.k && (is_shallow_ || sizes_.k <= kDepthBlock)) {
+              product.ahead = c_.block(product.c, product.m, 0, next_rows, product.n);
+            } else if (product.n < 8 * routines_.panel) {
+              product.ahead = a_.block(a, row + product.m, depth, next_rows, product.k);
+            }
           }
           place_a(product, a + a_.at(row, depth), call.scratch_at(own + packed_a_));
           routines_.multiply(product);
@@ -199,11 +218,11 @@ class Gemm final : public Kernel {
 
   const Routines& routines_;
   ir::GemmSizes sizes_;
-  Operand a_, b_;
+  Operand a_, b_, c_;
   int64_t count_;
   Split rows_, columns_, depths_, tasks_;
   int64_t row_block_ = 0, column_block_ = 0, depth_block_ = 0, a_block_stride_ = 0, stretch_rows_ = 0;
-  bool packs_a_ = false, streams_b_ = false, is_shallow_ = false;
+  bool packs_a_ = false, streams_b_ = false, is_shallow_ = false, is_deep_ = false;
   int64_t packed_a_ = 0, packed_b_ = 0, thread_bytes_ = 0;  // In the scratch.
   PartialSums sums_;
 };

@@ -25,6 +25,16 @@ struct PixelBlock {
   int64_t size() const { return images.size() * rows.size() * columns.size(); }
 };
 
+// About the part of a tensor of `count` elements that goes with `pixels` of all the `total` pixels of
+// another.
+inline Lookahead share_of(const float* tensor, int64_t count, Range pixels, int64_t total) {
+  const double each = static_cast<double>(count) / static_cast<double>(total);
+  const auto at = [&](int64_t pixel) {
+    return static_cast<int64_t>(each * static_cast<double>(std::min(pixel, total)));
+  };
+  return {tensor + at(pixels.first), at(pixels.last) - at(pixels.first)};
+}
+
 // A batch of images, cut into nearly equal blocks.
 class PixelBlocks {
  public:

@@ -87,17 +87,41 @@ void multiply(const GatheredProduct& p) {
                           : multiply_rows<kVectors, true>(p, p.rows.data(), count, prefetcher);
 }
 
+// Fetches what a DepthwisePixels says is next, evenly over its pixels and channels.
+class DepthwisePrefetcher {
+ public:
+  HWY_INLINE DepthwisePrefetcher(const DepthwisePixels& p, int64_t rounds)
+      : source_(p.source_ahead, visits(p, rounds)), target_(p.target_ahead, visits(p, rounds)) {}
+
+  HWY_INLINE void visit(int64_t channel) {
+    if (channel % kChannels != 0) return;
+    source_.visit();
+    target_.visit();
+  }
+
+ private:
+  static constexpr int64_t kChannels = 16;
+
+  static int64_t visits(const DepthwisePixels& p, int64_t rounds) {
+    return std::max<int64_t>(rounds, 1) * divide_up(p.channels, kChannels);
+  }
+
+  Prefetcher source_, target_;
+};
+
 // Several pixels at once share the loads of the weights, and hide the latency of the sums.
 template <int kRows = 8>
 void filter_depthwise(const DepthwisePixels& p, const float* weights, float* target) {
   const int64_t channels = p.channels;
   const RowPlace* rows = p.rows.data();
   int64_t count = std::ssize(p.rows);
+  DepthwisePrefetcher prefetcher(p, count / kRows);
   for (; count >= kRows; count -= kRows, rows += kRows) {
     const float* sources[kRows];
     HWY_UNROLL(8)
     for (int row = 0; row < kRows; ++row) sources[row] = p.source + rows[row].source;
     for_each_piece(channels, [&](auto piece, int64_t channel) HWY_ATTR {
+      prefetcher.visit(channel);
       decltype(hn::Zero(piece)) sums[kRows];
       HWY_UNROLL(8)
       for (int row = 0; row < kRows; ++row) sums[row] = hn::Zero(piece);
@@ -126,10 +150,12 @@ void correlate_depthwise(const DepthwisePixels& p, const float* gradient, float*
   const int64_t channels = p.channels;
   const Segment* taps = p.taps.data();
   int64_t count = std::ssize(p.taps);
+  DepthwisePrefetcher prefetcher(p, count / kTaps * divide_up(std::ssize(p.rows), kBand));
   for (; count >= kTaps; count -= kTaps, taps += kTaps) {
     for (int64_t band = 0; band < std::ssize(p.rows); band += kBand) {
       const std::span<const RowPlace> rows = p.rows.subspan(band, std::min(kBand, std::ssize(p.rows) - band));
       for_each_piece(channels, [&](auto piece, int64_t channel) HWY_ATTR {
+        prefetcher.visit(channel);
         decltype(hn::Zero(piece)) products[kTaps];
         const float* sources[kTaps];
         HWY_UNROLL(9)

@@ -3,7 +3,11 @@
 #include <numeric>
 
 #include "engine/harness.h"
+#include "ir/ops/layout.h"
 #include "ir/ops/shape_arithmetic.h"
+#include "ir/ops/slicing.h"
+#include "ir/ops/window.h"
+#include "passes/passes.h"
 
 namespace wootz::test {
 namespace {
@@ -87,6 +91,35 @@ TEST(Convolution, CutsLargeWorkIntoBlocks) {
   EXPECT_TRUE(convolves({1, 5, 4, 150}, {3, 3, 150, 130}, {.paddings = kSame}));  // A filter in many pieces.
   EXPECT_TRUE(convolves({3, 40, 30, 43}, {5, 5, 43, 1}, {{2, 2}, {1, 1}, kSame, true}));
   EXPECT_TRUE(convolves({3, 9, 9, 40}, {1, 1, 40, 30}));
+  EXPECT_TRUE(convolves({3, 30, 29, 130}, {1, 1, 130, 16}));
+  EXPECT_TRUE(convolves({3, 30, 29, 7}, {1, 1, 7, 48}));
+}
+
+TEST(Convolution, PaddingThatIsSpelledOutIsAbsorbed) {
+  // Pads the input with `value`, and cuts the padding off its gradient.
+  const auto padded = [](const Dims& paddings, double value) -> Recipe {
+    return [=](Builder& b, const Values& in) {
+      const Value x = b.add(
+          kPad, {in[0], b.scalar(DType::kFloat32, value), b.constant(Tensor::of<int64_t>({4, 2}, paddings))});
+      const ConvolutionOptions options = {.strides = {2, 1}};
+      Values results = with_gradients(options)(b, {x, in[1], forward(options)(b, {x, in[1]})[0]});
+      results[1] = b.add(kSlice, {results[1], b.indices({paddings[0], paddings[2], paddings[4], paddings[6]}),
+                                  b.add(kShapeOf, {in[0]}, {{"dtype", DType::kInt64}})});
+      return results;
+    };
+  };
+  const auto check = [&](const Dims& paddings, double value, bool is_absorbed) {
+    const Tensors inputs = {random({2, 6, 5, 3}), random({3, 3, 3 + paddings[6] + paddings[7], 4})};
+    EXPECT_TRUE(agrees(inputs, padded(paddings, value), kSumTolerance));
+    const Graph graph = passes::prune(passes::fuse(
+        passes::prune(passes::specialize(generic_graph(inputs, padded(paddings, value)), inputs))));
+    EXPECT_EQ(std::ranges::count(graph.nodes(), &kEmbed, &Node::op), is_absorbed ? 0 : 1) << text(paddings);
+  };
+  check({0, 0, 0, 1, 0, 1, 0, 0}, 0, true);
+  check({0, 0, 4, 2, 1, 5, 0, 0}, 0, true);
+  check({0, 0, 1, 1, 1, 1, 0, 0}, 2, false);
+  check({0, 0, 1, 1, 1, 1, 1, 0}, 0, false);
+  check({1, 0, 1, 1, 0, 0, 0, 0}, 0, false);
 }
 
 TEST(Convolution, EmptyImagesGiveZeros) {
