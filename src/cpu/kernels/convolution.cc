@@ -90,17 +90,25 @@ class Convolve final : public Kernel {
  private:
   using PixelList = std::span<const RowPlace>;
 
+  struct Step {
+    const Panel& panel;
+    int64_t piece;
+  };
+
   // A class's segments within each piece of the depth.
   struct Class {
     std::vector<std::vector<Segment>> pieces;
     int64_t opening = 0;  // The piece that writes the target first.
   };
 
+  bool streams_weights() const { return depth_ * padded_columns_ > kBlockFloats; }
+
   int64_t block_pixels() const {
     const int64_t pixels = stencil_.target().count(0, 3);
     const int64_t floats_each = divide_up(stencil_.source().count() + stencil_.target().count(), pixels);
     // A piece of the weights must serve enough pixels to pay for being fetched.
-    const int64_t fewest = 72 * (goes_back_ ? std::min(sizes_.y.stride * sizes_.x.stride, sizes_.taps()) : 1);
+    const int64_t fewest = (streams_weights() ? 224 : 72) *
+                           (goes_back_ ? std::min(sizes_.y.stride * sizes_.x.stride, sizes_.taps()) : 1);
     return std::max(std::min({kBlockFloats / floats_each, divide_up(pixels, threads_), int64_t{1024}}),
                     fewest);
   }
@@ -152,32 +160,44 @@ class Convolve final : public Kernel {
       rows += lists[i].size();
     }
     const int64_t part = task / blocks_.count();
-    for (int64_t i = panel_parts_.first(part); i < panel_parts_.first(part + 1); ++i) {
-      for (int64_t piece = 0; piece < pieces_.parts(); ++piece) multiply(call, lists, panels_[i], piece);
-    }
+    // The larger of the source and the target is passed over once, and the other stays in L2.
+    const int64_t panels = panel_parts_.size(part);
+    const int64_t pieces = pieces_.parts();
+    const bool goes_deep_first =
+        stencil_.source().count() * panel_parts_.parts() <= stencil_.target().count();
+    const auto step_at = [&](int64_t i) {
+      return Step{panels_[panel_parts_.first(part) + (goes_deep_first ? i / pieces : i % panels)],
+                  goes_deep_first ? i % pieces : i / panels};
+    };
+    for (int64_t i = 0; i < panels * pieces; ++i)
+      multiply(call, lists, step_at(i), step_at((i + 1) % (panels * pieces)));
     const int64_t channels = stencil_.target()[3];
     call.finish({task, blocks_.first_pixel(block) * channels, block.size() * channels, thread});
   }
 
-  void multiply(const Invocation& call, const PixelList* lists, const Panel& panel, int64_t piece) const {
-    const float* weights = reinterpret_cast<const float*>(call.prepared) + panel.padded_before * depth_;
+  void multiply(const Invocation& call, const PixelList* lists, Step step, Step next) const {
+    const auto* packed = reinterpret_cast<const float*>(call.prepared);
+    const Panel& panel = step.panel;
+    const int64_t piece = step.piece;
     const auto takes_part = [&](size_t i) {
       return !lists[i].empty() && (piece == classes_[i].opening || !classes_[i].pieces[piece].empty());
     };
     // The class with the most pixels fetches the next piece, unless all the weights stay in L2.
     size_t fetcher = classes_.size();
-    for (size_t i = 0; i < classes_.size() && depth_ * padded_columns_ > kBlockFloats; ++i) {
+    for (size_t i = 0; i < classes_.size() && streams_weights(); ++i) {
       if (takes_part(i) && (fetcher == classes_.size() || lists[i].size() > lists[fetcher].size()))
         fetcher = i;
     }
-    const Lookahead next = {weights + pieces_.first(piece + 1) * round_up(panel.width, routines_.lanes),
-                            pieces_.largest() * routines_.panel};
+    const int64_t next_width = round_up(next.panel.width, routines_.lanes);
+    const Lookahead ahead = {
+        packed + next.panel.padded_before * depth_ + pieces_.first(next.piece) * next_width,
+        pieces_.size(next.piece) * next_width};
     for (size_t i = 0; i < classes_.size(); ++i) {
       if (!takes_part(i)) continue;
-      routines_.convolution->multiply({lists[i], classes_[i].pieces[piece],
-                                       call.operand<float>(0) + panel.group * tap_depth_, 1, weights,
-                                       panel.width, call.result<float>() + panel.first,
-                                       piece > classes_[i].opening, i == fetcher ? next : Lookahead{}});
+      routines_.convolution->multiply(
+          {lists[i], classes_[i].pieces[piece], call.operand<float>(0) + panel.group * tap_depth_, 1,
+           packed + panel.padded_before * depth_, panel.width, call.result<float>() + panel.first,
+           piece > classes_[i].opening, i == fetcher ? ahead : Lookahead{}});
     }
   }
 

@@ -122,12 +122,12 @@ class Gemm final : public Kernel {
     packs_a_ = !is_compact && columns > 2 * routines_.panel;
     // The gradient of a small weight by many rows reads each operand once, in order: no packing would pay.
     is_deep_ = a_.row_stride == 1 && b_.column_stride == 1 && sizes_.n % routines_.lanes == 0 &&
-               sizes_.m * sizes_.n <= (32 << 10) && sizes_.k >= 4 * kDepthBlock && !streams_b_;
+               rows * columns <= (32 << 10) && sizes_.k >= 4 * kDepthBlock && !streams_b_;
     if (is_deep_) {
       packs_a_ = false;
       row_block_ = rows;
       column_block_ = columns;
-      depth_block_ = std::clamp<int64_t>((24 << 10) / (sizes_.m + sizes_.n), 64, 128);
+      depth_block_ = std::clamp<int64_t>((24 << 10) / (rows + columns), 64, 128);
     }
     a_block_stride_ = round_up(depth_block_, 16) | 16;  // An odd number of cache lines spreads over all sets.
   }
@@ -159,7 +159,7 @@ class Gemm final : public Kernel {
         const bool goes_deeper = depth + depth_block_ < last_depth;
         const int64_t next_depth = goes_deeper ? depth + depth_block_ : first_depth;
         const int64_t next_column = goes_deeper ? column : column + product.n;
-        if (is_deep_ && sizes_.m > sizes_.n) {
+        if (is_deep_ && row_block_ > column_block_) {
           product.ahead =
               a_.block(a, first_row, next_depth, row_block_, std::min(depth_block_, last_depth - next_depth));
         } else if (rows_.largest() <= row_block_ && !streams_b_) {
