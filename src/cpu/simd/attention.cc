@@ -17,9 +17,9 @@ HWY_INLINE Vector fold_row(int64_t columns, Vector neutral, const Term& term, co
   Vector even = neutral;
   Vector odd = neutral;
   int64_t i = 0;
-  for (; i + 2 * kLanes <= columns; i += 2 * kLanes) {
-    even = combine(even, term(i));
-    odd = combine(odd, term(i + kLanes));
+  for (; i + 4 * kLanes <= columns; i += 4 * kLanes) {
+    even = combine(even, combine(term(i), term(i + kLanes)));
+    odd = combine(odd, combine(term(i + 2 * kLanes), term(i + 3 * kLanes)));
   }
   for (; i < columns; i += kLanes) {
     even = combine(even, hn::IfThenElse(hn::FirstN(kFloats, columns - i), term(i), neutral));
@@ -33,8 +33,7 @@ HWY_INLINE Vector sum_row(int64_t columns, const Term& term) {
       kFloats, fold_row(columns, splat(0.0F), term, [](Vector x, Vector y) HWY_ATTR { return x + y; }));
 }
 
-// Each stage but the last writes apart from what it reads, since a row's last vector reaches into the next
-// row.
+// A row's last vector reaches into the next row, which is written later, or multiplied by 1.
 HWY_FLATTEN void softmax(const float* logits, float scale, int64_t rows, int64_t columns, float* result) {
   const Vector factor = splat(scale);
   for (int64_t band = 0; band < rows; band += kBand) {
@@ -51,12 +50,21 @@ HWY_FLATTEN void softmax(const float* logits, float scale, int64_t rows, int64_t
     for (int64_t row = 0; row < height; ++row) {
       const float* x = logits + (band + row) * columns;
       float* y = result + (band + row) * columns;
-      const Vector largest = totals[row];
-      totals[row] = splat(1.0F) / sum_row(columns, [&](int64_t i) HWY_ATTR {
-                      const Vector value = math::exp_of_nonpositive(load(x + i) * factor - largest);
-                      store(value, y + i);
-                      return value;
-                    });
+      const auto shift = [&, largest = totals[row]](Vector logit)
+                             HWY_ATTR { return logit * factor - largest; };
+      Vector sum = splat(0.0F);
+      int64_t i = 0;
+      for (; i + math::Bundle::kCount <= columns; i += math::Bundle::kCount) {
+        const math::Bundle values = math::exp_of_nonpositive(math::each(shift, math::load_bundle(x + i)));
+        math::store_bundle(values, y + i);
+        sum += (values.at[0] + values.at[1]) + (values.at[2] + values.at[3]);
+      }
+      for (; i < columns; i += kLanes) {
+        const Vector value = math::exp_of_nonpositive(shift(load(x + i)));
+        store(value, y + i);
+        sum += hn::IfThenElseZero(hn::FirstN(kFloats, columns - i), value);
+      }
+      totals[row] = splat(1.0F) / hn::SumOfLanes(kFloats, sum);
     }
     for (int64_t row = 0; row < height; ++row) {
       float* y = result + (band + row) * columns;

@@ -63,6 +63,18 @@ void map(const void* first, const void*, const void*, void* result, int64_t coun
       static_cast<const float*>(first));
 }
 
+template <math::Bundle (*kOnBundle)(math::Bundle), Vector (*kOnVector)(Vector)>
+HWY_FLATTEN void map_bundles(const void* first, const void*, const void*, void* result, int64_t count) {
+  const auto* x = static_cast<const float*>(first);
+  auto* y = static_cast<float*>(result);
+  int64_t i = 0;
+  for (; i + math::Bundle::kCount <= count; i += math::Bundle::kCount) {
+    math::store_bundle(kOnBundle(math::load_bundle(x + i)), y + i);
+  }
+  for (; i + kLanes <= count; i += kLanes) store(kOnVector(load(x + i)), y + i);
+  if (i < count) store_first(kOnVector(load_first(x + i, count - i, 1.0F)), y + i, count - i);
+}
+
 void map_power(const void* first, const void* second, const void*, void* result, int64_t count) {
   transform(
       static_cast<float*>(result), count, [](Vector x, Vector y) HWY_ATTR { return power(x, y); },
@@ -73,15 +85,15 @@ void map_power(const void* first, const void* second, const void*, void* result,
 
 MapRoutine find_math_map(ir::Function function) {
   switch (function) {
-    case kExp: return map<math::exp>;
-    case kExpm1: return map<math::expm1>;
+    case kExp: return map_bundles<math::exp, math::exp>;
+    case kExpm1: return map_bundles<math::expm1, math::expm1>;
     case kLog: return map<math::log>;
     case kLog1p: return map<math::log1p>;
     case kTanh: return map<math::tanh>;
-    case kSigmoid: return map<math::sigmoid>;
+    case kSigmoid: return map_bundles<math::sigmoid, math::sigmoid>;
     case kSoftplus: return map<math::softplus>;
-    case kErf: return map<math::erf>;
-    case kErfc: return map<math::erfc>;
+    case kErf: return map_bundles<math::erf, math::erf>;
+    case kErfc: return map_bundles<math::erfc, math::erfc>;
     case kSin: return map<sinusoid<kSin>>;
     case kCos: return map<sinusoid<kCos>>;
     case kAtan: return map<arctangent>;

@@ -33,7 +33,7 @@ HWY_INLINE Normalizer exponentiate(const float* logits, int64_t classes, float* 
   largest = hn::MaxOfLanes(kFloats, largest);
   Vector sum = hn::Zero(kFloats);
   for_each_vector(classes, [&](int64_t at, const auto& read) HWY_ATTR {
-    const Vector value = math::exp(read(logits, -math::kInfinity) - largest);
+    const Vector value = math::exp_of_nonpositive(read(logits, -math::kInfinity) - largest);
     sum += value;
     at + kLanes <= classes ? store(value, result + at) : store_first(value, result + at, classes - at);
   });
