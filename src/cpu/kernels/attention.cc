@@ -45,12 +45,28 @@ struct Sink {
   int64_t packed = 0, buffer = 0, partials = 0;  // In the scratch.
 };
 
+// An operand or a result, as something to prefetch.
+struct Stream {
+  bool is_result;
+  int index;
+  ir::Stack stack;
+};
+
+// Where a task is. Each of an item's first products prefetches one stream for the next item.
+struct Cursor {
+  const Invocation& call;
+  std::byte* own;
+  int64_t item;
+  size_t products = 0;
+};
+
 class Attention final : public Kernel {
  public:
   explicit Attention(const Site& site)
       : routines_(site.routines), scores_(site.node.attributes.get<Shape>("scores")) {
     const ir::Graph& body = *site.node.attributes.get<ir::Region>("body");
     find_products(body);
+    find_streams();
     cut_into_tasks(site.threads);
 
     Layout own;
@@ -80,7 +96,7 @@ class Attention final : public Kernel {
       std::byte* own = call.scratch + thread * thread_bytes_;
       program_->begin(call, own);
       for (int64_t task = first; task < first + count; ++task) {
-        run_item(call, own, task / rows_.parts(), task % rows_.parts());
+        run_item({call, own, task / rows_.parts()}, task % rows_.parts());
       }
     });
     for (const Sink& sink : sinks_) {
@@ -141,6 +157,32 @@ class Attention final : public Kernel {
     }
   }
 
+  // A head's rows are short and lie apart, which the processor's own prefetching does not follow.
+  void find_streams() {
+    constexpr int64_t kMaxFloats = 16 << 10;
+    const auto add = [&](bool is_result, int index, const ir::Stack& stack) {
+      const auto is_same = [&](const Stream& other) {
+        return other.is_result == is_result && other.index == index;
+      };
+      if (stack.rows * stack.columns > kMaxFloats || std::ranges::any_of(streams_, is_same)) return;
+      streams_.push_back({is_result, index, stack.column_stride == 1 ? stack : stack.transposed()});
+    };
+    for (const Source& source : sources_) {
+      for (const Factor* factor : {&source.right, &source.left}) add(false, factor->operand, factor->stack);
+    }
+    for (const Sink& sink : sinks_) add(false, sink.factor.operand, sink.factor.stack);
+    for (const Sink& sink : sinks_) add(true, sink.result, sink.placement);
+  }
+
+  void multiply(Cursor& at, Product product) const {
+    if (at.products < streams_.size() && at.item + 1 < scores_[0]) {
+      const auto& [is_result, index, stack] = streams_[at.products++];
+      const float* data = is_result ? at.call.result<float>(index) : at.call.operand<float>(index);
+      product.ahead = {data + stack.items.locate(at.item + 1), stack.columns, stack.rows, stack.row_stride};
+    }
+    routines_.multiply(product);
+  }
+
   void cut_into_tasks(int threads) {
     int64_t depths = 16;  // For the work between the products.
     for (const Source& source : sources_) depths += source.left.stack.columns;
@@ -176,7 +218,8 @@ class Attention final : public Kernel {
     }
   }
 
-  void run_item(const Invocation& call, std::byte* own, int64_t item, int64_t part) const {
+  void run_item(Cursor at, int64_t part) const {
+    const auto& [call, own, item, products] = at;
     for (const Source& source : sources_) {
       pack(source.right, source.right.at(call, item, 0), source.right.stack.rows, floats(own, source.packed));
     }
@@ -187,7 +230,7 @@ class Attention final : public Kernel {
     const int64_t first = rows_.first(part);
     const int64_t last = rows_.first(part + 1);
     for (int64_t row = first; row < last; row += block_rows_) {
-      run_block(call, own, item, row, std::min(block_rows_, last - row), row > first);
+      run_block(at, row, std::min(block_rows_, last - row), row > first);
     }
     for (const Sink& sink : sinks_) {
       if (!sink.sums_rows) continue;
@@ -197,15 +240,15 @@ class Attention final : public Kernel {
     }
   }
 
-  void run_block(const Invocation& call, std::byte* own, int64_t item, int64_t row, int64_t rows,
-                 bool continues) const {
+  void run_block(Cursor& at, int64_t row, int64_t rows, bool continues) const {
+    const auto& [call, own, item, products] = at;
     const int64_t columns = scores_[2];
     for (const Source& source : sources_) {
       const ir::Stack& left = source.left.stack;
       const Rows<float> scores = program_->block(own, source.node);
-      routines_.multiply({rows, columns, left.columns, source.left.at(call, item, row), left.row_stride,
-                          left.column_stride, floats(own, source.packed), Product::kPacked, scores.data,
-                          scores.stride, false});
+      multiply(at, {rows, columns, left.columns, source.left.at(call, item, row), left.row_stride,
+                    left.column_stride, floats(own, source.packed), Product::kPacked, scores.data,
+                    scores.stride, false});
     }
     program_->run(call, own, item * scores_[1] + row, rows);
     for (const Sink& sink : sinks_) {
@@ -214,11 +257,11 @@ class Attention final : public Kernel {
       float* packed = floats(own, sink.packed);
       if (sink.sums_rows) {
         pack(sink.factor, sink.factor.at(call, item, row), rows, packed);
-        routines_.multiply({columns, sums.stride, rows, scores.data, 1, scores.stride, packed,
-                            Product::kPacked, sums.data, sums.stride, continues});
+        multiply(at, {columns, sums.stride, rows, scores.data, 1, scores.stride, packed, Product::kPacked,
+                      sums.data, sums.stride, continues});
       } else {
-        routines_.multiply({rows, sums.stride, columns, scores.data, scores.stride, 1, packed,
-                            Product::kPacked, sums.data, sums.stride, false});
+        multiply(at, {rows, sums.stride, columns, scores.data, scores.stride, 1, packed, Product::kPacked,
+                      sums.data, sums.stride, false});
         const ir::Stack& to = sink.placement;
         place(own, sink, call.result<float>(sink.result) + to.items.locate(item) + row * to.row_stride, rows);
       }
@@ -229,6 +272,7 @@ class Attention final : public Kernel {
   Shape scores_;
   std::vector<Source> sources_;
   std::vector<Sink> sinks_;
+  std::vector<Stream> streams_;
   std::optional<ScoreProgram> program_;
   Split rows_, tasks_;
   int64_t block_rows_ = 0, thread_bytes_ = 0;
