@@ -40,32 +40,44 @@ class Take final : public Kernel {
 
 // No two threads add to one row, so the order of the sums is fixed. Where the values far outnumber the
 // segments, each thread sums some values into a table of its own. Otherwise each owns some segments.
+template <typename T>
 class ScatterAdd final : public Kernel {
  public:
   explicit ScatterAdd(const Site& site)
       : routines_(site.routines),
+        add_integers_(std::is_integral_v<T>
+                          ? routines_.find_map(ir::Function::kAdd, site.dtype(0), site.dtype(0))
+                          : nullptr),
         count_(site.shape(0)[0]),
         segments_(site.result_shape()[0]),
         width_(site.result_shape()[1]),
         ids_(site, 1, "segment_ids", std::numeric_limits<int64_t>::min(), segments_) {
-    const double cost = row_cycles(width_ * size_of(DType::kFloat32));
+    const double cost = row_cycles(width_ * size_of(site.dtype(0)));
     const int64_t tables = std::min({Split::for_threads(count_, cost, site.threads).parts(),
                                      int64_t{site.threads}, count_ / std::max<int64_t>(2 * segments_, 1)});
     by_values_ = Split(count_, tables);
     const int64_t owners = Split::for_threads(count_ + segments_, cost, site.threads).parts();
     by_segments_ = Split(segments_, std::min<int64_t>(owners, site.threads));
-    if (by_values_.parts() > 1) scratch_.add_floats((by_values_.parts() - 1) * segments_ * width_);
+    if (by_values_.parts() > 1)
+      scratch_.add_bytes((by_values_.parts() - 1) * segments_ * width_ * size_of(site.dtype(0)));
   }
 
   void run(const Invocation& call) const override {
     const Ids ids = ids_.read(call);
-    const auto sum = [&](int64_t first, int64_t count, int64_t lowest, int64_t segments, float* table) {
-      std::fill_n(table + lowest * width_, segments * width_, 0.0F);
-      routines_.scatter_rows(call.operand<float>(0) + first * width_, width_, ids.from(first), count, lowest,
-                             lowest + segments, table);
+    const auto sum = [&](int64_t first, int64_t count, int64_t lowest, int64_t segments, T* table) {
+      std::fill_n(table + lowest * width_, segments * width_, T{0});
+      const T* values = call.operand<T>(0) + first * width_;
+      if constexpr (std::is_integral_v<T>) {
+        for (int64_t i = 0; i < count; ++i) {
+          const int64_t id = ids[first + i];
+          if (lowest <= id && id < lowest + segments) add(values + i * width_, table + id * width_, width_);
+        }
+      } else {
+        routines_.scatter_rows(values, width_, ids.from(first), count, lowest, lowest + segments, table);
+      }
     };
     const auto table = [&](int64_t part) {
-      return part == 0 ? call.result<float>() : call.scratch_at(0) + (part - 1) * segments_ * width_;
+      return part == 0 ? call.result<T>() : call.scratch_at<T>(0) + (part - 1) * segments_ * width_;
     };
     if (by_values_.parts() <= 1) {
       by_segments_.run(call.team,
@@ -77,14 +89,25 @@ class ScatterAdd final : public Kernel {
     });
     by_segments_.run(call.team, [&](int64_t first, int64_t count, int) {
       for (int64_t part = 1; part < by_values_.parts(); ++part) {
-        routines_.move_rows({table(part) + first * width_}, {}, {table(0) + first * width_}, 1,
-                            count * width_, true);
+        add(table(part) + first * width_, table(0) + first * width_, count * width_);
       }
     });
   }
 
  private:
+  void add(const T* values, T* sums, int64_t count) const {
+    if constexpr (std::is_floating_point_v<T>) {
+      routines_.move_rows({values}, {}, {sums}, 1, count, true);
+    } else if (count < routines_.lanes) {
+      // Integers wrap around.
+      for (int64_t i = 0; i < count; ++i) __builtin_add_overflow(sums[i], values[i], sums + i);
+    } else {
+      add_integers_(sums, values, values, sums, count);
+    }
+  }
+
   const Routines& routines_;
+  MapRoutine add_integers_;
   int64_t count_, segments_, width_;
   CheckedIds ids_;
   Split by_values_, by_segments_;
@@ -93,6 +116,11 @@ class ScatterAdd final : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> make_take(const Site& site) { return std::make_unique<Take>(site); }
-std::unique_ptr<Kernel> make_scatter_add(const Site& site) { return std::make_unique<ScatterAdd>(site); }
+
+std::unique_ptr<Kernel> make_scatter_add(const Site& site) {
+  if (site.dtype(0) == DType::kInt32) return std::make_unique<ScatterAdd<int32_t>>(site);
+  if (site.dtype(0) == DType::kInt64) return std::make_unique<ScatterAdd<int64_t>>(site);
+  return std::make_unique<ScatterAdd<float>>(site);
+}
 
 }  // namespace wootz::cpu

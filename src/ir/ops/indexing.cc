@@ -15,7 +15,7 @@ DTypes indexed_dtypes(const Call& call) {
 }
 
 DTypes summed_dtypes(const Call& call) {
-  call.require_dtype(0, DType::kFloat32);
+  require(is_number(call.dtype(0)), "there is no sum of ", call.dtype(0));
   return indexed_dtypes(call);
 }
 
@@ -79,20 +79,21 @@ Shapes scatter_shapes(const Call& call) {
 }
 
 void scatter_reference(const Attributes&, Operands operands, Results results) {
-  if (operands[0].count() > 0 || results[0].count() > 0) {
-    const Dims ids = operands[1].indices();
-    const int64_t segments = results[0].shape()[0];
-    const int64_t inner = results[0].shape()[1];
-    std::vector<double> sums(results[0].count());
+  if (operands[0].count() == 0 && results[0].count() == 0) return;
+  const Dims ids = operands[1].indices();
+  const int64_t segments = results[0].shape()[0];
+  const int64_t inner = results[0].shape()[1];
+  visit_dtype(results[0].dtype(), [&]<typename T>(T) {
+    std::vector<Wide<T>> sums(results[0].count());
     for (int64_t i = 0; i < ids.rank(); ++i) {
       if (ids[i] >= segments) reject_id("segment_ids", operands[1].shape(), i, ids[i], segments);
       for (int64_t j = 0; j < inner && ids[i] >= 0; ++j) {
-        sums[ids[i] * inner + j] += operands[0].data<float>()[i * inner + j];
+        Wide<T>& sum = sums[ids[i] * inner + j];
+        sum = evaluate(Function::kAdd, sum, static_cast<Wide<T>>(operands[0].data<T>()[i * inner + j]));
       }
     }
-    std::ranges::transform(sums, results[0].data<float>(),
-                           [](double sum) { return static_cast<float>(sum); });
-  }
+    std::ranges::transform(sums, results[0].data<T>(), [](Wide<T> sum) { return static_cast<T>(sum); });
+  });
 }
 
 // A table as rows, one for each place that some coordinates could name.

@@ -8,7 +8,7 @@ namespace wootz::ir {
 // (table, ids, AXIS; "batch_dims"). An id outside the axis is an error.
 extern const Op kGather;
 
-// (values, ids, SEGMENTS): the sum of the float values with each id. Values with a negative id are dropped;
+// (values, ids, SEGMENTS): the sum of the values with each id. Values with a negative id are dropped;
 // an id past the last segment is an error.
 extern const Op kSegmentSum;
 
@@ -16,7 +16,7 @@ extern const Op kSegmentSum;
 // error.
 extern const Op kGatherAt;
 
-// (values, coordinates, SHAPE): the reverse, on floats. Values at one place add up.
+// (values, coordinates, SHAPE): the reverse. Values at one place add up.
 extern const Op kScatterAt;
 
 // (ids, on, off, DEPTH; "axis").

@@ -119,6 +119,14 @@ ROWS = [
         lambda x, ids: tf.math.unsorted_segment_sum(x, ids, 5),
         [(CUBE, integers(3, 4, low=-1, high=5)), (floats(0, 2), integers(0))],
     ),
+    (
+        "UnsortedSegmentSum",
+        lambda x, ids: tf.math.unsorted_segment_sum(x, ids, 5),
+        [
+            (integers(n, width, dtype="int64"), integers(n, low=-1, high=5))
+            for n, width in ((9000, 1), (7, 19))
+        ],
+    ),
     ("Cumsum", scans(tf.cumsum), CUBES + NAN_ROWS),
     ("Cumsum", scans(tf.cumsum), [(integers(3, 4, 17),)]),
     ("Cumprod", scans(tf.math.cumprod), CUBES + NAN_ROWS),
