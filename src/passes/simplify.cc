@@ -157,12 +157,27 @@ std::optional<Value> merge_summed_products(Builder& builder, const Node& node) {
   return alias(builder, builder.add(kGemm, tall, product.attributes), {1, a[2] * b[2]});
 }
 
+// Max pooling's gradient only moves each element within its channel, so the gradient of a bias before it can
+// be summed from the pooled images.
+std::optional<Value> sum_before_unpooling(Builder& builder, const Node& node) {
+  const Node gradient = origin(builder.graph(), node.operands[0]);
+  if (node.attributes.get<Function>("function") != Function::kAdd || !gradient.is(kMaxPoolGradient)) {
+    return std::nullopt;
+  }
+  const Shape pooled = builder.shape(gradient.operands[1]);
+  if (node.results[0].shape != Shape{1, pooled[3]}) return std::nullopt;
+  return builder.add(kReduceMiddle,
+                     {alias(builder, gradient.operands[1], {1, pooled.count(0, 3), pooled[3]})},
+                     node.attributes);
+}
+
 std::optional<Values> simplify_node(Builder& builder, const Node& node) {
   std::optional<Value> simpler;
   if (node.is(kElementwise)) simpler = simplify_arithmetic(builder, node);
   if (node.is(kWindow)) simpler = simplify_window(builder, node);
   if (node.is(kGemm)) simpler = absorb_transposition(builder, node);
   if (node.is(kReduceMiddle)) simpler = merge_summed_products(builder, node);
+  if (node.is(kReduceMiddle) && !simpler) simpler = sum_before_unpooling(builder, node);
   return simpler ? std::optional(Values{*simpler}) : std::nullopt;
 }
 

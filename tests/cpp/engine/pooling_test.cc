@@ -2,6 +2,7 @@
 
 #include "engine/harness.h"
 #include "ir/ops/elementwise.h"
+#include "ir/ops/reduction.h"
 #include "ir/ops/shape_arithmetic.h"
 
 namespace wootz::test {
@@ -73,18 +74,20 @@ TEST(Pooling, TiesNanAndInfinity) {
   }
 }
 
-TEST(Pooling, AGateOnTheGradientMovesToThePooledImages) {
+TEST(Pooling, AGateAndASumOfTheGradientMoveToThePooledImages) {
   const Tensor images = random({2, 9, 9, 5}, -2, 1);
   images.data<float>()[0] = kNan;
   for (const Windows& windows : kWindows) {
     const auto recipe = [&](Builder& b, const Values& in) {
       const Value is_on = apply(b, Function::kLess, {b.scalar(DType::kFloat32, 0), in[0]});
       const Value gradient = b.add(kMaxPoolGradient, {in[0], in[1]}, windows.attributes(Pooling::kMaximum));
-      return Values{apply(b, Function::kMultiply, {gradient, cast(b, is_on, DType::kFloat32)})};
+      const Value gated = apply(b, Function::kMultiply, {gradient, cast(b, is_on, DType::kFloat32)});
+      return Values{gated, b.add(kReduce, {gated, b.indices({0, 1, 2})},
+                                 {{"function", Function::kAdd}, {"keep_dims", false}})};
     };
     const Tensors inputs = inputs_for(images, windows);
     inputs[1].data<float>()[3] = kInfinity;
-    EXPECT_TRUE(agrees(inputs, recipe, kTolerance));
+    EXPECT_TRUE(agrees(inputs, recipe, {.absolute = 100 * kEpsilon}));
   }
 }
 

@@ -1,11 +1,14 @@
 """Einsum and attention give what stock TensorFlow gives, and attention keeps no matrix of scores."""
 
+from pathlib import Path
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from keras import layers
 from oracle import assert_close, compare, flags, floats, watch
+from support import run_python
 
 OPS = {"Einsum"}
 
@@ -117,3 +120,27 @@ def test_attention_follows_stock(name):
         assert_close(tf.function(step)(*inputs), expected, 5e-5)
     assert not activity.left
     assert len(activity.clusters) == 1
+
+
+KERNELS_OF_ALL_STEPS = """
+    import sys
+    sys.path[:0] = sys.argv[1:]
+    import keras, tensorflow as tf, test_attention as tests
+
+    for name in set(tests.LAYERS) - {"scores", *([] if hasattr(keras.ops, "dot_product_attention") else ["function"])}:
+        step = tests.step_of(name)
+        inputs = tf.ones([3, 12, 10]), tf.ones([3, 9, 10])
+        step(*inputs)
+        tf.function(step, input_signature=[tf.TensorSpec([None, *x.shape[1:]]) for x in inputs])(*inputs)
+        print(name)
+"""
+
+
+def test_each_layer_runs_as_one_kernel_each_way():
+    folder = Path(__file__).parent
+    done = run_python(
+        KERNELS_OF_ALL_STEPS, folder, folder.parent, _WOOTZ_DEBUG="profile", TF_ENABLE_ONEDNN_OPTS=1
+    )
+    rows = [line.split() for line in done.stderr.split("us a call  kernel\n")[1].splitlines()]
+    assert not [row for row in rows if row[3] == "softmax"]
+    assert sum(int(row[1]) for row in rows if row[3] == "attention") == 2 * len(done.stdout.splitlines())
