@@ -4,6 +4,17 @@
 namespace wootz::cpu {
 namespace {
 
+Dims find_runs(const ir::Taps& taps) {
+  Dims runs(taps.places() + 1, 0);
+  for (int64_t place = taps.places() - 1; place >= 0; --place) {
+    const int64_t tap = taps.starts[place];
+    if (taps.starts[place + 1] != tap + 1 || taps.weights[tap] != 1) continue;
+    const bool goes_on = runs[place + 1] > 0 && taps.sources[tap + 1] == taps.sources[tap] + 1;
+    runs[place] = goes_on ? runs[place + 1] + 1 : 1;
+  }
+  return runs;
+}
+
 class Resample final : public Kernel {
  public:
   explicit Resample(const Site& site)
@@ -13,6 +24,7 @@ class Resample final : public Kernel {
                     site.shape(0)[2], site.shape(0)[3]},
         image_(site.shape(0).count(1, 4)),
         line_(site.result_shape().count(2, 4)) {
+    resampling_.runs = find_runs(resampling_.columns);
     const int64_t taps = divide_up(resampling_.rows.sources.rank(), resampling_.rows.places()) *
                          resampling_.columns.sources.rank();
     const int64_t pieces = 2 + resampling_.channels / site.routines.lanes;

@@ -45,6 +45,8 @@ HWY_INLINE void for_each_window(const PoolLine& line, const Visitor& visit) {
     };
     if (width == 2 && height == 2) {
       visit_pieces(Taps<2>{height, width, columns.length * channels, channels});
+    } else if (width == 3 && height == 3) {
+      visit_pieces(Taps<3>{height, width, columns.length * channels, channels});
     } else {
       visit_pieces(Taps<0>{height, width, columns.length * channels, channels});
     }

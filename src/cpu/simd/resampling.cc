@@ -23,13 +23,17 @@ HWY_FLATTEN void sum(const Resampling& resampling, const float* image, int64_t r
   const int64_t channels = resampling.channels;
   const int64_t row_stride = resampling.width * channels;
   const Place down(resampling.rows, row);
-  for (int64_t column = 0; column < resampling.columns.places(); ++column, result += channels) {
+  const bool copies_row = down.count == 1 && down.weights[0] == 1;
+  for (int64_t column = 0, run = 0; column < resampling.columns.places();
+       column += run, result += run * channels) {
     const Place across(resampling.columns, column);
-    if (down.count == 1 && across.count == 1 && down.weights[0] * across.weights[0] == 1) {
+    run = copies_row ? resampling.runs[column] : 0;
+    if (run > 0) {
       copy_bytes(image + down.sources[0] * row_stride + across.sources[0] * channels, result,
-                 channels * sizeof(float));
+                 run * channels * sizeof(float));
       continue;
     }
+    run = 1;
     for_each_piece(channels, [&](auto piece, int64_t channel) HWY_ATTR {
       auto total = hn::Zero(piece);
       for (int64_t i = 0; i < down.count; ++i) {
@@ -57,14 +61,21 @@ HWY_FLATTEN void interpolate(const Resampling& resampling, const float* image, i
     const int64_t left = across.sources[0] * channels;
     const int64_t right = across.sources[1] * channels;
     const float advance = across.weights[1];
-    for_each_piece(channels, [&](auto piece, int64_t channel) HWY_ATTR {
+    const auto blend = [&](auto piece, int64_t channel) HWY_ATTR {
       const auto between = [&](auto a, auto b, float fraction)
                                HWY_ATTR { return hn::MulAdd(b - a, hn::Set(piece, fraction), a); };
       const auto along = [&](const float* line) HWY_ATTR {
         return between(hn::LoadU(piece, line + left), hn::LoadU(piece, line + right), advance);
       };
       hn::StoreU(between(along(top + channel), along(bottom + channel), descent), piece, result + channel);
-    });
+    };
+    // A colour pixel goes as four floats, unless it ends its row: the next pixel overwrites the fourth.
+    if (channels == 3 && column + 1 < resampling.columns.places() &&
+        across.sources[1] + 1 < resampling.width) {
+      blend(hn::FixedTag<float, 4>(), 0);
+    } else {
+      for_each_piece(channels, blend);
+    }
   }
 }
 

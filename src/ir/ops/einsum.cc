@@ -178,9 +178,11 @@ class Lowering {
     const Labels shared = among(a.labels, b.labels);
     const Labels summed = without(shared, wanted);
     const Labels batch = without(shared, summed);
-    // With nothing to sum, or no rows and columns, a matrix product would have no reuse to gain from.
-    if (summed.empty() || wanted.size() == batch.size()) {
-      const Labels order = summed.empty() ? wanted : a.labels;
+    // A matrix product has little reuse to gain from if nothing is summed, or if one side is a batch of
+    // vectors.
+    const bool has_vectors = std::min(a.labels.size(), b.labels.size()) == shared.size();
+    if (summed.empty() || (has_vectors && (!batch.empty() || wanted.empty()))) {
+      const Labels order = summed.empty() ? wanted : a.labels.size() > b.labels.size() ? a.labels : b.labels;
       return sum_to({apply(builder_, Function::kMultiply, {arrange(a, order), arrange(b, order)}), order},
                     wanted);
     }

@@ -1,10 +1,11 @@
 #include "ir/ops/resampling.h"
 
+#include <array>
 #include <cmath>
 #include <numeric>
 
 #include "base/error.h"
-#include "ir/ops/indexing.h"
+#include "ir/ops/layout.h"
 #include "ir/ops/window.h"
 
 namespace wootz::ir {
@@ -134,33 +135,43 @@ Values lower_mirror_pad(Builder& builder, const Call& call) {
   Value x = call[0];
   for (int64_t axis = call.shape(0).rank() - 1; axis >= 0; --axis) {
     const Dims sources = mirrored(call.shape(0)[axis], paddings, axis, call);
+    const auto reflection = [&](int64_t first, int64_t count) {
+      Window window = Window::whole(builder.shape(x));
+      window.shape[axis] = count;
+      window.offset = count > 0 ? sources[first] * window.strides[axis] : 0;
+      window.strides[axis] *= -1;
+      return read_window(builder, x, window);
+    };
+    const int64_t after = paddings[2 * axis + 1];
     if (sources.rank() == call.shape(0)[axis]) continue;
-    x = builder.add(kGather, {x, builder.indices(sources), builder.index(axis)}, {{"batch_dims", 0}});
+    x = builder.add(kConcat, {reflection(0, paddings[2 * axis]), x, reflection(sources.rank() - after, after),
+                              builder.index(axis)});
   }
   return {x};
 }
 
 // Two axes at a time where they are neighbours, as an image's are.
 Values lower_mirror_pad_gradient(Builder& builder, const Call& call) {
+  constexpr int64_t kLongRow = 256;
   const Dims paddings = checked_paddings(builder, call);
   Shape shape = call.shape(0);
   const auto is_padded = [&](int64_t axis) {
     return axis < shape.rank() && paddings[2 * axis] + paddings[2 * axis + 1] > 0;
   };
-  const auto fold = [&](int64_t axis) {
-    shape[axis] -= paddings[2 * axis] + paddings[2 * axis + 1];
-    return transposed(picking(mirrored(shape[axis], paddings, axis, call)), shape[axis]);
-  };
   Value x = call[0];
   for (int64_t axis = 0; axis < shape.rank(); ++axis) {
     if (!is_padded(axis)) continue;
-    const bool is_pair = is_padded(axis + 1);
-    const int64_t end = axis + (is_pair ? 2 : 1);
-    x = alias(
-        builder, x,
-        {shape.count(0, axis), shape[axis], shape.count(axis + 1, end), shape.count(end, shape.rank())});
-    const Taps rows = fold(axis);
-    x = resample(builder, x, rows, is_pair ? fold(++axis) : picking({0}), false);
+    const int64_t end = axis + (is_padded(axis + 1) ? 2 : 1);
+    Shape images = {shape.count(0, axis), 1, 1, shape.count(end, shape.rank())};
+    std::array taps = {picking({0}), picking({0})};
+    // Rows are shared between threads, and columns are cheaper to visit.
+    for (int64_t side = end - axis == 2 || images[3] >= kLongRow ? 0 : 1; axis < end; ++axis, ++side) {
+      images[1 + side] = shape[axis];
+      shape[axis] -= paddings[2 * axis] + paddings[2 * axis + 1];
+      taps[side] = transposed(picking(mirrored(shape[axis], paddings, axis, call)), shape[axis]);
+    }
+    axis = end - 1;
+    x = resample(builder, alias(builder, x, images), taps[0], taps[1], false);
   }
   return {alias(builder, x, shape)};
 }

@@ -31,7 +31,7 @@ TEST(Resampling, ResizingAndItsGradient) {
         return Values{b.add(kResize, operands, resizing(interpolation, alignment)),
                       b.add(kResizeGradient, operands, resizing(interpolation, alignment))};
       };
-      for (const Shape& shape : Shapes{{2, 1, 1, 1}, {3, 7, 9, 31}, {1, 25, 2, 3}, {0, 2, 2, 2}}) {
+      for (const Shape& shape : Shapes{{2, 1, 1, 1}, {3, 7, 9, 31}, {1, 25, 6, 3}, {0, 2, 2, 2}}) {
         const Tensor images = random(shape);
         if (images.count() > 50) images.data<float>()[50] = kInfinity;
         EXPECT_TRUE(agrees({images}, recipe, {.absolute = 16 * kEpsilon})) << text(shape);

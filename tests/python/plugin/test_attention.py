@@ -16,7 +16,7 @@ SIZES = {"a": 2, "b": 3, "c": 4, "d": 5, "e": 6, "f": 1, "z": 0}
 EQUATIONS = """
     ab,bc->ac ab,cb->ca abc,cde->abde abcd,cde->abe aecd,abcd->acbe acbe,aecd->abcd abc,acb->a ab,ab->ba
     a,b->ab ab,b->a a,a-> ,ab->ba abc,bd->d afb,fbc->cfa az,zb->ab zb,bc->zc abcd,dcae->eb aab,bcc->ac
-    ab->ba abc->b aa-> aba->ba ab->ab
+    abc,ac->ba ca,cab->bc ab->ba abc->b aa-> aba->ba ab->ab
 """
 
 
@@ -82,7 +82,7 @@ LAYERS = {
         lambda: heads(dropout=0.3),
         lambda f, x, y: f(y, y, value_mask=PADDING, use_causal_mask=True, training=True),
     ),
-    "groups": (groups, lambda f, x, y: f(x, y, attention_mask=MASK)),
+    "groups": (groups, lambda f, x, y: f(x, y, attention_mask=x[..., :9] > 0)),
     "groups with dropout": (lambda: groups(dropout=0.3), lambda f, x, y: f(x, y, training=True)),
     "luong": (layers.Attention, lambda f, x, y: f([x, y], mask=[None, PADDING])),
     "function": (layers.Identity, lambda f, x, y: bare(x, y, bias=floats(1, 2, 12, 9), is_causal=True)),
@@ -141,6 +141,6 @@ def test_each_layer_runs_as_one_kernel_each_way():
     done = run_python(
         KERNELS_OF_ALL_STEPS, folder, folder.parent, _WOOTZ_DEBUG="profile", TF_ENABLE_ONEDNN_OPTS=1
     )
-    rows = [line.split() for line in done.stderr.split("us a call  kernel\n")[1].splitlines()]
-    assert not [row for row in rows if row[3] == "softmax"]
-    assert sum(int(row[1]) for row in rows if row[3] == "attention") == 2 * len(done.stdout.splitlines())
+    rows = [line.split() for line in done.stderr.split("  kernel\n")[1].splitlines()]
+    assert not [row for row in rows if "softmax" in row]
+    assert sum(int(row[1]) for row in rows if "attention" in row) == 2 * len(done.stdout.splitlines())

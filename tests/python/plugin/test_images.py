@@ -103,8 +103,9 @@ def test_resizing(op):
 
 def test_mirrored_padding():
     paddings = [[[0, 0], [2, 1], [3, 4], [0, 0]], [[0, 0], [5, 0], [0, 0], [1, 2]]]
+    paddings += [[[0, 0], [1, 0], [0, 0], [0, 0]]]
     functions = [lambda x, p=p, m=m: tf.pad(x, p, m) for p in paddings for m in ("REFLECT", "SYMMETRIC")]
-    check(functions, IMAGES, "MirrorPad MirrorPadGrad")
+    check(functions, [*IMAGES, (floats(1, 6, 20, 17),)], "MirrorPad MirrorPadGrad")
 
 
 def test_blocks():

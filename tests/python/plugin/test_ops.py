@@ -1,6 +1,6 @@
 """Each imported op gives what TensorFlow's own kernel gives."""
 
-import ast
+import importlib
 import platform
 import re
 import runpy
@@ -344,10 +344,9 @@ def test_grapplers_fusions_for_onednn():
 
 
 def ops_tested_elsewhere():
-    """Each test file beside this one names the ops that it covers in a literal set, OPS."""
-    modules = (ast.parse(path.read_text()) for path in Path(__file__).parent.glob("test_*.py"))
-    assignments = (line for module in modules for line in module.body if isinstance(line, ast.Assign))
-    return {op for a in assignments if ast.unparse(a.targets[0]) == "OPS" for op in ast.literal_eval(a.value)}
+    """A test file beside this one names the ops that it covers in a set, OPS."""
+    paths = Path(__file__).parent.glob("test_*.py")
+    return {op for path in paths for op in getattr(importlib.import_module(path.stem), "OPS", ())}
 
 
 def test_every_rule_is_tested():
