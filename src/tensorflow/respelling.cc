@@ -9,7 +9,7 @@ namespace wootz::tensorflow {
 
 std::vector<Respelling> find_respellings(const GraphDef& graph, const Demands& demands) {
   std::vector<Respelling> found = spell_out_updates(graph);
-  std::ranges::move(spell_rows_densely(graph, demands), std::back_inserter(found));
+  std::ranges::move(respell_table_rows(graph, demands), std::back_inserter(found));
   return found;
 }
 

@@ -15,15 +15,15 @@ struct Respelling {
   // What stands for each of some nodes, by name. It keeps the names that other nodes refer to.
   std::map<std::string, std::vector<NodeDef>> replacements;
 
-  // The new node that does the work.
+  // The new node that the engine must take, if the spelling is only better so.
   std::string witness;
 };
 
 // ResourceApplyAdam and its kin, as reads, arithmetic and assignments.
 std::vector<Respelling> spell_out_updates(const GraphDef& graph);
 
-// Gathers from, and scatters into, a variable that the graph also writes whole.
-std::vector<Respelling> spell_rows_densely(const GraphDef& graph, const Demands& demands);
+// Gathers and scatters, made dense or sparse as the other uses of their variable are.
+std::vector<Respelling> respell_table_rows(const GraphDef& graph, const Demands& demands);
 
 std::vector<Respelling> find_respellings(const GraphDef& graph, const Demands& demands);
 

@@ -169,3 +169,13 @@ def test_a_table_that_is_only_scattered_into_is_never_read_whole():
     activity = compare_with_state(step, TABLES[:1], np.int32([4, 1, 4]))
     assert "ResourceGather" in activity.left
     assert "ReadVariableOp" not in activity.around
+
+
+@pytest.mark.parametrize("rows", [6, 2**15])
+def test_a_large_table_that_is_scattered_into_is_not_copied_to_be_gathered_from(rows):
+    def step(table, ids):
+        gathered = ballast(tf.gather(tf.convert_to_tensor(table), ids))
+        return table.scatter_sub(tf.IndexedSlices(0.1 * gathered, ids)).sparse_read(ids[:1]) + gathered
+
+    activity = compare_with_state(step, [floats(rows, 3, low=1)], np.int32([4, 1, 4]))
+    assert ("ReadVariableOp" in activity.around) == (rows == 6)

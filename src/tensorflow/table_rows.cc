@@ -1,5 +1,6 @@
 // A gather or a scatter puts its variable in a mode in which TensorFlow copies it whole at each read and each
-// assignment. Where a step passes over the whole variable anyway, as Adam does, dense ops cost less.
+// assignment. Where a step passes over the whole variable anyway, as Adam does, dense ops cost less; where it
+// does not, nothing should read it whole.
 
 #include <algorithm>
 #include <limits>
@@ -62,7 +63,7 @@ NodeDef arrival(const NodeDef& node, size_t input, const Attribute& type) {
           .attributes = {{"T", type}}};
 }
 
-std::optional<Respelling> respell_gather(const Topology& topology, int id) {
+std::optional<Respelling> gather_from_value(const Topology& topology, int id) {
   const NodeDef& gather = topology.node(id);
   const int handle = topology.inputs(id).at(0).node;
   const auto is_plain_use = [&](int user) {
@@ -94,6 +95,38 @@ std::optional<Respelling> respell_gather(const Topology& topology, int id) {
                           .inputs = {{rows.name}},
                           .attributes = {{"T", dtype}}};
   return Respelling{{{gather.name, {ids, axis, table, rows, result}}}, rows.name};
+}
+
+// Keras 3 reads an embedding table and gathers from the value, which copies a table that is scattered into.
+std::optional<Respelling> gather_from_variable(const Topology& topology, int id) {
+  // A smaller table is copied in less time than a gather of TensorFlow's, which splits a cluster, takes.
+  constexpr int64_t kMinCount = 1 << 16;
+  const NodeDef& gather = topology.node(id);
+  const int table = topology.inputs(id).at(0).node;
+  const NodeDef &read = topology.node(table), &axis = topology.node(topology.inputs(id).at(2).node);
+  // If nothing else waits for the read, all that comes after it comes after the gather too.
+  if (read.op != "ReadVariableOp" || topology.successors(table).size() != 1) return std::nullopt;
+  const int handle = topology.inputs(table).at(0).node;
+  const std::optional<Shape> shape = variable_shape(topology.node(handle));
+  const auto scatters = [&](int user) { return topology.node(user).op.starts_with("ResourceScatter"); };
+  if (topology.node(handle).op != "_Arg" || !shape || std::ranges::count(*shape, -1) > 0 ||
+      shape->count() < kMinCount || std::ranges::none_of(topology.successors(handle), scatters) ||
+      axis.op != "Const" || axis.at("value").tensor().indices() != Dims{0} ||
+      gather.or_zero("batch_dims").integer() != 0) {
+    return std::nullopt;
+  }
+  NodeDef rows = read;
+  rows.op = "ResourceGather";
+  rows.inputs.push_back(gather.inputs[1]);
+  rows.attributes = {{"dtype", read.at("dtype")},
+                     {"Tindices", gather.at("Tindices")},
+                     {"batch_dims", Attribute::of_integer(0)},
+                     {"validate_indices", Attribute::of_flag(true)}};
+  NodeDef result = gather;
+  result.op = "Identity";
+  result.inputs = {{rows.name}};
+  result.attributes = {{"T", read.at("dtype")}};
+  return Respelling{.replacements = {{read.name, {rows}}, {gather.name, {result}}}};
 }
 
 // tf-keras sums the rows of a sparse gradient that have one id, scales or squares the sums, and adds them to
@@ -215,8 +248,10 @@ class SummedRows {
 
 }  // namespace
 
-std::vector<Respelling> spell_rows_densely(const GraphDef& graph, const Demands& demands) {
-  const auto is_candidate = [](const NodeDef& node) { return is_among(node, {"ResourceGather", "Unique"}); };
+std::vector<Respelling> respell_table_rows(const GraphDef& graph, const Demands& demands) {
+  const auto is_candidate = [](const NodeDef& node) {
+    return node.op == "ResourceGather" || node.op.starts_with("ResourceScatter");
+  };
   if (std::ranges::none_of(graph.nodes, is_candidate)) return {};
   const Topology topology(graph);
   std::set<std::string_view> preserved;
@@ -224,10 +259,11 @@ std::vector<Respelling> spell_rows_densely(const GraphDef& graph, const Demands&
 
   std::vector<Respelling> respellings;
   for (int id = 0; id < topology.size(); ++id) {
-    if (!is_candidate(topology.node(id))) continue;
-    std::optional<Respelling> found = topology.node(id).op == "Unique"
-                                          ? SummedRows(topology, preserved, id).respell()
-                                          : respell_gather(topology, id);
+    const std::string& op = topology.node(id).op;
+    std::optional<Respelling> found;
+    if (op == "ResourceGather") found = gather_from_value(topology, id);
+    if (op == "GatherV2") found = gather_from_variable(topology, id);
+    if (op == "Unique") found = SummedRows(topology, preserved, id).respell();
     if (found) respellings.push_back(std::move(*found));
   }
   return respellings;
