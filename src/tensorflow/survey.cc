@@ -35,6 +35,27 @@ std::vector<bool> find_needed(const Topology& topology, const std::vector<bool>&
   return needed;
 }
 
+// After Grappler, a session may lead a fetched tensor into a placeholder: so tf-keras feeds tensors to a
+// model. These put what is fetched, and needs no placeholder, before them all, so that no cluster closes a
+// cycle.
+std::vector<std::pair<int, int>> find_possible_connections(const Topology& topology,
+                                                           const std::vector<bool>& fetched) {
+  std::vector<int> placeholders, sources;
+  std::vector<bool> is_fed(topology.size());
+  for (const int id : topology.order()) {
+    if (topology.node(id).op.starts_with("Placeholder")) placeholders.push_back(id);
+    is_fed[id] =
+        topology.node(id).op.starts_with("Placeholder") ||
+        std::ranges::any_of(topology.predecessors(id), [&](int before) -> bool { return is_fed[before]; });
+    if (fetched[id] && !is_fed[id]) sources.push_back(id);
+  }
+  std::vector<std::pair<int, int>> orderings;
+  for (const int source : sources) {
+    for (const int placeholder : placeholders) orderings.emplace_back(source, placeholder);
+  }
+  return orderings;
+}
+
 }  // namespace
 
 Survey::Survey(const GraphDef& graph, const Demands& demands)
@@ -48,6 +69,7 @@ Survey::Survey(const GraphDef& graph, const Demands& demands)
   topology.imply(liveness.loop_orderings);
   needed = is_function ? std::vector<bool>(topology.size(), true)
                        : find_needed(topology, preserved, mark(topology, demands.fetched));
+  if (!is_function) topology.imply(find_possible_connections(topology, mark(topology, demands.fetched)));
 }
 
 bool Survey::is_small_constant(int node) const {

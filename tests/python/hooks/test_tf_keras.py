@@ -131,9 +131,9 @@ def train_on_computed_tensors():
             tf.data.Dataset.from_tensors(TARGETS).repeat()
         ).get_next()
         x = tf.sin(source) * source + tf.cos(source) / 3
-        model, calls = keras.Sequential([layers.Dense(3, "tanh"), layers.Dense(2)]), engine_calls()
+        model, calls = keras.Sequential([keras.Input([2]), layers.Dense(3, "tanh")]), engine_calls()
         model.compile(keras.optimizers.legacy.Adam(0.01), "mse")
-        model.fit(x, tf.exp(x) - x, steps_per_epoch=3, verbose=0)
+        model.fit(x, tf.tile(tf.exp(x[:, :1]), [1, 3]), steps_per_epoch=3, verbose=0)
         return model.get_weights(), engine_calls() - calls, []
 
 
