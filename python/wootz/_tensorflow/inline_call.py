@@ -8,38 +8,47 @@ needs. A single eager op runs where it is called, so we call the function throug
 import re
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
 from tensorflow.python.eager import context, execute
+from tensorflow.python.framework import op_def_registry
 
 _CALL_OP = "StatefulPartitionedCall"
 # TensorFlow runs an eager op as a function of this name, which all calls with as many tensors share.
 _WRAPPER_PREFIX = f"__wrapped__{_CALL_OP}_Tin_{{inputs}}_Tout_{{outputs}}_"
 
 _VARIABLE_OP = re.compile(r"Resource(Gather|Scatter|Apply|SparseApply)\w*|\w+VariableOp|VariableShape")
-_PRODUCT_OP = re.compile(r"\w*MatMul\w*|Einsum")
-_IMAGE_OP = re.compile(r"\w*(Conv|Pool)\w*")
+_HEAVY_OP = re.compile(r"\w*(MatMul|Conv|Pool|Einsum)\w*")
 
 
-def suits(graph: Any) -> bool:
-    """Returns whether the graph loses nothing by running one op after another, on the caller's thread."""
+def suits(function: Any, graph: Any) -> bool:
+    """Returns whether the function loses nothing by running op after op, on the caller's thread."""
     # Called this way, a function makes only those writes to variables that an output waits for.
-    return bool(graph.outputs) and all(map(_op_suits, graph.get_operations()))
+    return bool(graph.outputs) and _all_suit(function.cached_definition.node_def, graph)
 
 
-def _op_suits(op: Any) -> bool:
-    if op.type == "StatelessIf":
-        return True  # Losses branch on shapes, which folds away. If it does not, TensorFlow takes its pool.
-    definition = op.op_def
-    # Loops, nested functions and heavy ops that the engine leaves to TensorFlow gain from its pool.
-    if any("func" in attribute.type for attribute in definition.attr) or _IMAGE_OP.fullmatch(op.type):
+def _all_suit(nodes: Iterable[Any], graph: Any) -> bool:
+    return all(_node_suits(node, graph) for node in nodes)
+
+
+def _node_suits(node: Any, graph: Any) -> bool:
+    # Loops and branches mostly end up in the engine. If one does not, TensorFlow takes its pool by itself.
+    if node.op in ("If", "StatelessIf", "While", "StatelessWhile", "PartitionedCall", _CALL_OP):
+        bodies = [
+            graph._get_function(value.func.name) for value in node.attr.values() if value.HasField("func")
+        ]
+        return all(body is not None and _all_suit(body.cached_definition.node_def, graph) for body in bodies)
+    definition = op_def_registry.get(node.op)
+    if definition is None or any("func" in attribute.type for attribute in definition.attr):
         return False
-    if _PRODUCT_OP.fullmatch(op.type):
-        return bool(op.outputs[0].dtype == tf.float32)
+    # Heavy ops that the engine leaves to TensorFlow gain from its pool.
+    if _HEAVY_OP.fullmatch(node.op):
+        types = {node.attr[name].type for name in ("T", "Tout") if name in node.attr}
+        return types == {tf.float32.as_datatype_enum} and "3D" not in node.op
     # A kernel with a state of its own, such as a random stream, would lose it in `_Kernels.release`.
-    return not definition.is_stateful or op.type == "Assert" or bool(_VARIABLE_OP.fullmatch(op.type))
+    return not definition.is_stateful or node.op == "Assert" or bool(_VARIABLE_OP.fullmatch(node.op))
 
 
 class InlineCall:

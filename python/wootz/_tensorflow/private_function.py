@@ -125,7 +125,8 @@ class _Caller:
         self._captures = list(trace.captured_inputs)
         self._output_count = len(self._function.function_type.flat_outputs)
         self._pack = _packer(trace)
-        self._inline = inline_call.InlineCall(self._function) if inline_call.suits(trace.graph) else None
+        is_inline = inline_call.suits(self._function, trace.graph)
+        self._inline = inline_call.InlineCall(self._function) if is_inline else None
 
     def __call__(self, tensors: list[Any], runtime: Any) -> Any:
         options = runtime.function_call_options.as_attrs()
