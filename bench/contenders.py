@@ -23,8 +23,8 @@ class Measurement:
 
     ms: float
     warm_up_s: float
-    peak_mb: float
     losses: list[float]
+    peak_mb: float = 0.0
     name: str = ""
     """Which model this is, where the script measures several."""
     gflop: float = 0.0

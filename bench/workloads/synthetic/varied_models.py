@@ -1,6 +1,8 @@
 """Models of many kinds, unlike the workloads, on synthetic data. See `serve` for how to choose one."""
 
+import json
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,7 +10,7 @@ import architectures as nets
 import keras
 import numpy as np
 import tensorflow as tf
-from common import measure, measure_fit
+from common import measure
 from keras import applications, layers, optimizers
 from serving import serve
 
@@ -28,6 +30,19 @@ def forward_gflop(model, batch):
             places = layer.input if isinstance(layer, layers.Conv2DTranspose) else layer.output
             flops += 2 * batch * math.prod(places.shape[1:-1]) * sum(math.prod(k.shape) for k in kernels)
     return flops / 1e9
+
+
+def measure_epochs(model, x, y, batch_size, **labels):
+    """Prints what `measure` does, for the epochs of one `fit`.
+
+    Each call of `fit` costs stock some 80 ms that Wootz saves, which could hide a step that is slower.
+    """
+    ends = [time.perf_counter()]
+    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
+    history = model.fit(x, y, batch_size, epochs=4, shuffle=False, verbose=0, callbacks=[clock]).history
+    first, *later = np.diff(ends)
+    times = {"ms": 1e3 * min(later) * batch_size / len(x), "warm_up_s": first - min(later)}
+    print(json.dumps(times | {"losses": history["loss"]} | labels))
 
 
 @dataclass
@@ -59,7 +74,7 @@ class Fit:
         )
         # A step is three products for each layer: forward, and for each of the two gradients.
         gflop = 3 * forward_gflop(model, self.shape[0]) if self.convolves(model) else 0
-        measure_fit(model, x, y, self.shape[0], name=name, gflop=gflop)
+        measure_epochs(model, x, y, self.shape[0], name=name, gflop=gflop)
 
     def with_head(self, x):
         x = self.network(x)
@@ -151,27 +166,29 @@ CASES = {
     "resnet50": lambda: application(applications.ResNet50),
     "efficientnet_b0": lambda: application(applications.EfficientNetB0),
     "densenet121": lambda: application(applications.DenseNet121),
-    "vgg": lambda: Fit(nets.vgg, (32, 32, 32, 3), 4, momentum(), classes=100),
-    "lenet_batch_1": lambda: Fit(nets.lenet, (1, 32, 32, 1), 250, momentum(0.001), classes=10),
-    "unet": lambda: Fit(nets.unet, (4, 96, 96, 3), 3, adam()),
-    "separable": lambda: Fit(nets.small_xception, (16, 64, 64, 3), 4, momentum(0.001), classes=10),
-    "grouped": lambda: Fit(nets.small_resnext, (16, 32, 32, 3), 4, momentum(), classes=10),
-    "dilated": lambda: Fit(nets.atrous_pyramid, (8, 64, 64, 3), 5, adam()),
-    "conv1d_text": lambda: Fit(nets.text_convolutions, (32, 200), 8, adam(), classes=4, ids=5000),
-    "wavenet": lambda: Fit(nets.wavenet, (8, 1024, 1), 8, adam()),
-    "convolutional_vae": lambda: Fit(nets.convolutional_vae, (32, 32, 32, 3), 6, adam()),
+    "vgg": lambda: Fit(nets.vgg, (32, 32, 32, 3), 8, momentum(), classes=100),
+    "lenet_batch_1": lambda: Fit(nets.lenet, (1, 32, 32, 1), 400, momentum(0.001), classes=10),
+    "unet": lambda: Fit(nets.unet, (4, 96, 96, 3), 6, adam()),
+    "separable": lambda: Fit(nets.small_xception, (16, 64, 64, 3), 8, momentum(0.001), classes=10),
+    "grouped": lambda: Fit(nets.small_resnext, (16, 32, 32, 3), 8, momentum(), classes=10),
+    "dilated": lambda: Fit(nets.atrous_pyramid, (8, 64, 64, 3), 10, adam()),
+    "conv1d_text": lambda: Fit(nets.text_convolutions, (32, 200), 12, adam(), classes=4, ids=5000),
+    "wavenet": lambda: Fit(nets.wavenet, (8, 1024, 1), 12, adam()),
+    "convolutional_vae": lambda: Fit(nets.convolutional_vae, (32, 32, 32, 3), 12, adam()),
     "wgan_gp": GradientPenalty,
-    "conv3d": lambda: Fit(nets.volumes, (4, 24, 24, 24, 1), 5, momentum(), classes=2),
-    "dense_vae": lambda: Fit(nets.dense_vae, (100, 784), 40, adam()),
+    "conv3d": lambda: Fit(nets.volumes, (4, 24, 24, 24, 1), 50, momentum(), classes=2),
+    "dense_vae": lambda: Fit(nets.dense_vae, (100, 784), 100, adam()),
     "wide_mlp": lambda: Fit(perceptron(4096, 4096), (128, 1024), 3, adam(), classes=100),
-    "recommender": lambda: Fit(nets.recommender, (512, 2), 100, optimizers.SGD(0.1), 2, ids=1_000_000),
-    "mixed_float16": lambda: Fit(perceptron(256, 256), (64, 128), 30, adam(), 10, policy="mixed_float16"),
-    "mixed_bfloat16": lambda: Fit(nets.lenet, (32, 32, 32, 1), 12, adam(), 10, policy="mixed_bfloat16"),
-    "float64": lambda: Fit(perceptron(256, 256), (64, 128), 100, adam(), 10, policy="float64"),
+    "recommender": lambda: Fit(nets.recommender, (512, 2), 40, optimizers.SGD(0.1), 2, ids=1_000_000),
+    "mixed_float16": lambda: Fit(perceptron(256, 256), (64, 128), 200, adam(), 10, policy="mixed_float16"),
+    "mixed_bfloat16": lambda: Fit(
+        nets.small_xception, (16, 32, 32, 3), 8, momentum(0.0002), 10, policy="mixed_bfloat16"
+    ),
+    "float64": lambda: Fit(perceptron(256, 256), (64, 128), 250, adam(), 10, policy="float64"),
     "batch_1": lambda: Fit(perceptron(512, 512), (1, 256), 250, optimizers.SGD(0.001), classes=10),
-    "batch_4096": lambda: Fit(perceptron(256, 128, 64), (4096, 100), 15, adam(), classes=5),
-    "causal_transformer": lambda: Fit(nets.causal_transformer, (8, 128), 4, adam(), classes=500, ids=500),
-    "gated_cell": lambda: Fit(layers.RNN(nets.MinimalGatedCell(80)), (24, 50, 12), 25, adam(), classes=6),
+    "batch_4096": lambda: Fit(perceptron(256, 128, 64), (4096, 100), 40, adam(), classes=5),
+    "causal_transformer": lambda: Fit(nets.causal_transformer, (8, 128), 8, adam(), classes=500, ids=500),
+    "gated_cell": lambda: Fit(layers.RNN(nets.MinimalGatedCell(80)), (24, 50, 12), 40, adam(), classes=6),
     "eager_loop": EagerLoop,
 }
 
