@@ -180,6 +180,25 @@ Values adam(Builder& builder, const Values& in) {
   return {op(kSubtract, in[0], op(kDivide, op(kMultiply, first, number(0.01)), spread)), first, second};
 }
 
+// Batch norm and ReLU on (x, the result's gradient), forward and back, in 16 ops.
+Values batch_norm(Builder& builder, const Values& in) {
+  using enum Function;
+  const auto op = [&](Function function, Value x, Value y) { return apply(builder, function, {x, y}); };
+  const auto mean = [&](Value x) {
+    return builder.add(kMean, {x, builder.index(0)}, {{"keep_dims", false}});
+  };
+  const Value zero = builder.scalar(DType::kFloat32, 0);
+  const Value centred = op(kSubtract, in[0], mean(in[0]));
+  const Value deviation = apply(builder, kSqrt, {mean(op(kMultiply, centred, centred))});
+  const Value scale = op(kDivide, builder.scalar(DType::kFloat32, 1), deviation);
+  const Value result = op(kMaximum, op(kMultiply, centred, scale), zero);
+  const Value passed = op(kMultiply, in[1], cast(builder, op(kLess, zero, result), DType::kFloat32));
+  const Value explained = op(kMultiply, mean(op(kMultiply, passed, centred)), op(kMultiply, scale, scale));
+  return {result,
+          op(kMultiply, op(kSubtract, op(kSubtract, passed, mean(passed)), op(kMultiply, centred, explained)),
+             scale)};
+}
+
 void add_streaming_kernels() {
   constexpr int64_t kSide = 1000;
   constexpr double kCount = kSide * kSide;
@@ -197,6 +216,14 @@ void add_streaming_kernels() {
           return Tensors{random({count}), random({count}), random({count}, 0, 1), random({count})};
         },
         adam);
+  }
+  for (const int64_t rows : {4096, 65536}) {
+    add(
+        text("batch_norm/", rows, "x96"), 16 * 96 * static_cast<double>(rows),
+        [=] {
+          return Tensors{random({rows, 96}), random({rows, 96})};
+        },
+        batch_norm);
   }
   add("tanh/1000000", kCount, matrix,
       [](Builder& builder, const Values& in) { return Values{apply(builder, Function::kTanh, in)}; });
@@ -247,6 +274,10 @@ void add_all() {
   add_gemm(32, 300, 2690, false, true);
   add_gemm(300, 2690, 32, true, false);
   add_gemm(1, 2690, 300);
+  // A pointwise convolution between few and many channels, and its two gradients.
+  add_gemm(1024, 576, 96);
+  add_gemm(1024, 96, 576, false, true);
+  add_gemm(96, 576, 1024, true, false);
   add_recurrent("lstm", 32, 25, 16, 16);
   add_recurrent("lstm", 32, 60, 50, 50);
   add_recurrent("lstm", 32, 15, 100, 150);

@@ -79,7 +79,11 @@ class Gemm final : public Kernel {
         0.3 * static_cast<double>(batch * (m * k + k * n + m * n));
     const int64_t busy =
         std::min<int64_t>(threads, Split::for_threads(1 << 20, cycles / (1 << 20), threads).parts());
-    int64_t pieces = busy * std::clamp<int64_t>(static_cast<int64_t>(cycles / kLargestTask) / busy, 1, 8);
+    // A side that is much the longest can be cut more, as the operand that the tasks share is then small.
+    constexpr int64_t kLongSide = 512;
+    const int64_t rounds =
+        std::max(static_cast<int64_t>(cycles / kLargestTask), std::max({m, n, k / 8}) / kLongSide) / busy;
+    int64_t pieces = busy * std::clamp<int64_t>(rounds, 1, busy == 1 ? 1 : 8);
     pieces = batch >= 4 * pieces ? 1 : pieces / std::gcd(pieces, batch);
     std::array<int64_t, 3> parts = {1, 1, 1};
     for (int64_t factor = 2; pieces > 1;) {
