@@ -11,6 +11,7 @@ std::ostream& operator<<(std::ostream& stream, DType dtype) {
     case DType::kInt64: return stream << "int64";
     case DType::kBool: return stream << "bool";
     case DType::kUint64: return stream << "uint64";
+    case DType::kList: return stream << "list";
   }
   return stream;
 }

@@ -8,7 +8,8 @@
 namespace wootz {
 
 // A bool takes one byte, 0 or 1. kUint64 holds the keys of random streams: it is moved, never computed on.
-enum class DType : uint8_t { kFloat32, kInt32, kInt64, kBool, kUint64 };
+// kList is a list of tensors, which only a generic graph has.
+enum class DType : uint8_t { kFloat32, kInt32, kInt64, kBool, kUint64, kList };
 
 // Calls `visitor` with a zero of the C++ type that `dtype` stands for.
 template <typename Visitor>
@@ -18,6 +19,7 @@ constexpr decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
     case DType::kInt64: return visitor(int64_t{});
     case DType::kBool: return visitor(bool{});
     case DType::kUint64: return visitor(uint64_t{});
+    case DType::kList:
     case DType::kFloat32: break;
   }
   return visitor(float{});

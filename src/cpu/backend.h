@@ -14,6 +14,7 @@ class Backend final : public ir::Backend {
 
   std::string device() const override { return "cpu"; }
   std::string description() const override;
+  int threads() const override { return pool().size(); }
   std::unique_ptr<ir::Executable> compile(const ir::Graph& graph, const ir::MemoryPlan& plan,
                                           const std::vector<bool>& weights) const override;
 

@@ -49,6 +49,9 @@ class Attributes {
     }
   }
 
+  // Adds the entry, or replaces the one of its name.
+  void set(Entry entry);
+
   const std::vector<Entry>& entries() const { return entries_; }
   bool operator==(const Attributes&) const = default;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 
@@ -23,6 +24,9 @@ struct MemoryPlan {
   ValueMap<Place> places;
   Values results;  // The values that outlive a run, each with a buffer of its own.
   int64_t arena_bytes = 0;
+  std::map<const Graph*, std::shared_ptr<const MemoryPlan>> regions = {};  // Of its loops and branches.
+
+  const MemoryPlan& of(const Graph& region) const { return *regions.at(&region); }
 
   // The outputs of the planned graph after a run, in the buffers of its inputs, results and constants.
   std::vector<Tensor> outputs_of(const Graph& graph, Operands inputs, Results filled) const;
@@ -48,6 +52,9 @@ class Backend {
 
   // For people, such as "the CPU (AVX2, 8 threads)".
   virtual std::string description() const = 0;
+
+  // Among how many workers a loop should share out its rows.
+  virtual int threads() const = 0;
 
   // `weights` marks the inputs whose buffers never change, which the store may remember.
   virtual std::unique_ptr<Executable> compile(const Graph& graph, const MemoryPlan& plan,

@@ -51,17 +51,19 @@ Values Builder::add_all(const Op& op, Values operands, Attributes attributes) {
 Values Builder::append(Node node) {
   Values results;
   for (int i = 0; i < std::ssize(node.results); ++i) results.push_back({graph_.size(), i});
+  known_.push_back(!node.is(kInput) &&
+                   std::ranges::all_of(node.operands, [&](Value operand) { return is_known(operand); }));
   graph_.nodes_.push_back(std::move(node));
   return results;
 }
 
 Tensor Builder::evaluate(Value value) {
+  if (!is_known(value)) fail(ErrorCode::kUnsupported, "a shape depends on the data of an input");
   std::set<int> needed;
   for (std::vector<int> stack = {value.node}; !stack.empty();) {
     const int id = stack.back();
     stack.pop_back();
     if (evaluated_.contains(id) || !needed.insert(id).second) continue;
-    if (graph_.node(id).is(kInput)) fail(ErrorCode::kUnsupported, "a shape depends on the data of an input");
     for (const Value operand : graph_.node(id).operands) stack.push_back(operand.node);
   }
   for (const int id : needed) {

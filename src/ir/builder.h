@@ -33,6 +33,9 @@ class Builder {
     return add_all(op, std::move(operands), std::move(attributes))[0];
   }
 
+  // Whether a value follows from constants alone.
+  bool is_known(Value value) const { return known_[value.node]; }
+
   // For lowerings: the value of a static operand, which must follow from constants.
   Tensor evaluate(Value value);
   Dims evaluate_indices(Value value);  // Of any shape, flattened.
@@ -45,6 +48,7 @@ class Builder {
   Values append(Node node);
 
   Graph graph_;
+  std::vector<bool> known_;  // By node.
   std::string source_;
   int lowering_depth_ = 0;
   std::map<int, std::vector<Tensor>> evaluated_;

@@ -9,6 +9,11 @@ void Attributes::missing(std::string_view name) {
   fail(ErrorCode::kInvalidArgument, "the attribute '", name, "' is missing or of the wrong type");
 }
 
+void Attributes::set(Entry entry) {
+  const auto found = std::ranges::find(entries_, entry.name, &Entry::name);
+  found == entries_.end() ? entries_.push_back(std::move(entry)) : void(*found = std::move(entry));
+}
+
 std::string Node::label() const {
   return source.empty() ? std::string(op->name) : text(op->name, " '", source, "'");
 }

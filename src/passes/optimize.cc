@@ -1,30 +1,71 @@
-#include <array>
-
+#include "ir/ops/control.h"
+#include "passes/fusion.h"
 #include "passes/passes.h"
+#include "passes/rewrite.h"
+#include "passes/schedule.h"
 
 namespace wootz::passes {
 
-ir::Graph optimize(ir::Graph graph, FunctionRef<void(const char* pass, const ir::Graph&)> observe) {
-  struct Pass {
-    const char* name;
-    ir::Graph (*run)(const ir::Graph&);
+using namespace ir;
+
+namespace {
+
+using Pass = FunctionRef<Graph(const Graph&)>;
+
+bool has_regions(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(),
+                             [](const Node& node) { return node.is(kScanLoop) || node.is(kBranch); });
+}
+
+Graph run_throughout(const Graph& graph, Pass pass);
+
+Graph run_on_regions(const Graph& graph, Pass pass) {
+  return rewrite(graph, [&](Builder& builder, const Node& node) -> std::optional<Values> {
+    Attributes attributes = node.attributes;
+    for (const auto& [name, region] : control_regions(node))
+      attributes.set({name, std::make_shared<const Graph>(run_throughout(*region, pass))});
+    return builder.add_all(*node.op, node.operands, std::move(attributes));
+  });
+}
+
+Graph run_throughout(const Graph& graph, Pass pass) {
+  return has_regions(graph) ? pass(run_on_regions(graph, pass)) : pass(graph);
+}
+
+// In a loop a product is not the head of a chain: by itself, it can keep its weights packed.
+Graph fuse_chains(const Graph& graph) { return form_chains(prune(sink_broadcasts(graph))); }
+
+}  // namespace
+
+// Folding must not meet a dead node's errors, and the passes that count consumers must not count a dead one.
+Graph optimize(Graph graph, FunctionRef<void(const char* pass, const Graph&)> observe, int threads) {
+  const auto run = [&](const char* name, const auto& pass) {
+    graph = run_throughout(graph, pass);
+    observe(name, graph);
   };
-  // Folding must not meet a dead node's errors, and fusion must not count a dead node as a consumer.
-  static constexpr std::array<Pass, 9> kPipeline = {{
-      {"prune", prune},
-      {"fold", fold},
-      {"simplify", simplify},
-      {"share", share},
-      {"prune", prune},
-      {"reroll", reroll},
-      {"prune", prune},
-      {"fuse", fuse},
-      {"prune", prune},
-  }};
-  for (const Pass& pass : kPipeline) {
-    graph = pass.run(graph);
-    observe(pass.name, graph);
+  const auto tidy = [&] {
+    if (has_regions(graph)) run("trim", &trim);
+    run("prune", &prune);
+    run("fold", &fold);
+    run("simplify", &simplify);
+    run("share", &share);
+    run("prune", &prune);
+  };
+  tidy();
+  if (has_regions(graph)) {
+    run("hoist", &hoist);
+    run("sink", &sink);
+    tidy();
   }
+  run("reroll", &reroll);
+  run("prune", &prune);
+  if (has_regions(graph)) run("split_rows", [&](const Graph& stage) { return split_rows(stage, threads); });
+  run("fuse_attention", &fuse_attention);
+  if (has_regions(graph)) graph = run_on_regions(graph, &fuse_chains);
+  graph = fuse(graph);
+  observe("fuse", graph);
+  run("prune", &prune);
+  run("schedule", &schedule);
   return graph;
 }
 

@@ -8,8 +8,17 @@
 // Each pass makes a new graph with the same inputs and outputs.
 namespace wootz::passes {
 
-// Marks the inputs of a generic graph whose values, and not only whose shapes, decide shapes.
-std::vector<bool> find_static_inputs(const ir::Graph& graph);
+// Past these, `specialize` throws kOutOfMemory: the steps of a loop, and the size of a graph in which a loop
+// whose steps are not alike is written out.
+inline constexpr int64_t kMaxSteps = 1 << 24;
+inline constexpr int kMaxUnrolledNodes = 1 << 21;
+
+// The memory that a pass may spend on a stack, to move work out of a loop.
+inline constexpr int64_t kMaxExtraStackBytes = 32 << 20;
+
+// Marks the inputs of a generic graph whose values, and not only whose shapes, decide shapes or the course of
+// a loop or a branch; and those that the marked `outputs` follow from.
+std::vector<bool> find_static_inputs(const ir::Graph& graph, const std::vector<bool>& outputs = {});
 
 // The fixed graph for these inputs. The values of the static ones become constants.
 ir::Graph specialize(const ir::Graph& graph, ir::Operands inputs);
@@ -29,11 +38,27 @@ ir::Graph share(const ir::Graph& graph);
 // Does what is done to each slice of a tensor once, to the whole.
 ir::Graph reroll(const ir::Graph& graph);
 
+// Drops the states, stacks and operands of scans that no output needs.
+ir::Graph trim(const ir::Graph& graph);
+
+// Moves before a scan what no step changes, and the products that wait for no state.
+ir::Graph hoist(const ir::Graph& graph);
+
+// Moves after a scan the sums over its steps, and the products that no state waits for.
+ir::Graph sink(const ir::Graph& graph);
+
+// Cuts a scan whose rows never meet into blocks of rows, for so many threads.
+ir::Graph split_rows(const ir::Graph& graph, int threads);
+
+// Puts what lies between the products around a softmax in kAttention nodes, with those products.
+ir::Graph fuse_attention(const ir::Graph& graph);
+
 // Puts every element-wise node, and the broadcasts and slices that feed it, in a kFused node.
 ir::Graph fuse(const ir::Graph& graph);
 
-// Runs all those on a fixed graph, and shows `observe` the result of each.
-ir::Graph optimize(ir::Graph graph, FunctionRef<void(const char* pass, const ir::Graph&)> observe);
+// Runs all those on a fixed graph and its regions, and shows `observe` the result of each.
+ir::Graph optimize(ir::Graph graph, FunctionRef<void(const char* pass, const ir::Graph&)> observe,
+                   int threads = 1);
 
 // Gives each value a place. Values whose lives do not overlap share the arena's bytes.
 ir::MemoryPlan plan_memory(const ir::Graph& graph);

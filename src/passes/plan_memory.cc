@@ -66,6 +66,8 @@ MemoryPlan plan_memory(const Graph& graph) {
   ValueMap<int> last_use(graph);
   for (int id = 0; id < graph.size(); ++id) {
     if (graph.node(id).is(kConstant)) plan.places[{id, 0}] = {Place::Kind::kConstant, id};
+    for (const auto& [name, region] : control_regions(graph.node(id)))
+      plan.regions[region.get()] = std::make_shared<const MemoryPlan>(plan_memory(*region));
     for (const Value operand : graph.node(id).operands) last_use[unaliased(graph, operand)] = id;
   }
   for (const Value output : graph.outputs()) {

@@ -107,7 +107,7 @@ class Reroller {
         return;
       last = member;
     }
-    if (last.family != nullptr && can_stack(graph_, node, varies))
+    if (last.family != nullptr && node.results.size() == 1 && can_stack(graph_, node, varies))
       enrol(id, origins, last.position, last.family->size, false);
   }
 

@@ -1,5 +1,6 @@
 #include "passes/rewrite.h"
 
+#include "ir/ops/control.h"
 #include "ir/ops/window.h"
 
 namespace wootz::passes {
@@ -33,6 +34,15 @@ void copy_inputs(Builder& builder, const Graph& graph, ValueMap<Value>& mapped) 
     builder.set_source(graph.producer(input).source);
     mapped[input] = builder.input(graph.type(input));
   }
+}
+
+std::vector<std::pair<std::string, Region>> control_regions(const Node& node) {
+  std::vector<std::pair<std::string, Region>> regions;
+  if (!node.is(kScanLoop) && !node.is(kBranch)) return regions;
+  for (const Attributes::Entry& entry : node.attributes.entries()) {
+    if (const auto* region = std::get_if<Region>(&entry.value)) regions.emplace_back(entry.name, *region);
+  }
+  return regions;
 }
 
 Value unaliased(const Graph& graph, Value value) {

@@ -19,6 +19,9 @@ ir::Values copy_node(ir::Builder& builder, const ir::Node& node, ir::Values oper
 // Adds the inputs of `graph`, and notes them in `mapped`.
 void copy_inputs(ir::Builder& builder, const ir::Graph& graph, ir::ValueMap<ir::Value>& mapped);
 
+// The regions of a scan or a branch, by name.
+std::vector<std::pair<std::string, ir::Region>> control_regions(const ir::Node& node);
+
 // The value that holds the elements of `value`: itself, unless it is an alias.
 ir::Value unaliased(const ir::Graph& graph, ir::Value value);
 

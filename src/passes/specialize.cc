@@ -1,44 +1,95 @@
 #include "base/error.h"
+#include "ir/ops/control.h"
+#include "ir/ops/list.h"
 #include "ir/ops/shape_arithmetic.h"
+#include "passes/lowering.h"
 #include "passes/passes.h"
-#include "passes/rewrite.h"
 
 namespace wootz::passes {
 
 using namespace ir;
 
-std::vector<bool> find_static_inputs(const Graph& graph) {
-  std::vector<bool> needed(graph.size());
-  for (int id = graph.size() - 1; id >= 0; --id) {
-    const Node& node = graph.node(id);
-    const bool all = needed[id] && !node.is(kShapeOf);
-    const size_t first = all ? 0 : node.operands.size() - node.op->static_operands;
-    for (size_t i = first; i < node.operands.size(); ++i) needed[node.operands[i].node] = true;
-  }
-  std::vector<bool> inputs;
-  for (const Value input : graph.inputs()) inputs.push_back(needed[input.node]);
-  return inputs;
+namespace {
+
+std::vector<bool> either(std::vector<bool> marks, const std::vector<bool>& others) {
+  for (size_t i = 0; i < std::min(marks.size(), others.size()); ++i) marks[i] = marks[i] || others[i];
+  return marks;
 }
 
-Graph specialize(const Graph& graph, Operands inputs) {
-  require(inputs.size() == graph.inputs().size(), "the graph takes ", graph.inputs().size(), " inputs, not ",
-          inputs.size());
+// The operands whose values must be known, if those of the marked results must.
+std::vector<bool> find_static_operands(const Node& node, const std::vector<bool>& results) {
+  const auto inputs_of = [&](const char* region, const std::vector<bool>& outputs) {
+    return find_static_inputs(*node.attributes.get<Region>(region), outputs);
+  };
+  if (node.is(kBranch)) {
+    std::vector<bool> operands = either(inputs_of("then", results), inputs_of("else", results));
+    operands.push_back(true);
+    return operands;
+  }
+  if (node.is(kLoop)) {
+    std::vector<bool> operands = either(inputs_of("condition", {true}), results);
+    for (std::vector<bool> before; before != operands;) {
+      before = operands;
+      operands = either(operands, inputs_of("body", operands));
+    }
+    return operands;
+  }
+  const bool reads =
+      !node.is(kShapeOf) && !node.is(kListLength) && !node.is(kItemShape) && !node.is(kZeroList);
+  std::vector<bool> operands(node.operands.size(), reads && std::ranges::count(results, true) > 0);
+  std::fill(operands.end() - node.op->static_operands, operands.end(), true);
+  return operands;
+}
+
+Graph lower_for(const Graph& graph, Operands inputs, bool rolls) {
   const std::vector<bool> is_static = find_static_inputs(graph);
   Builder builder(Graph::Kind::kFixed);
-  ValueMap<Value> mapped(graph);
+  Symbols symbols;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Value input = graph.inputs()[i];
     require(inputs[i].dtype() == graph.dtype(input), "input ", i, " is ", inputs[i].dtype(), ", but must be ",
             graph.dtype(input));
     builder.set_source(graph.producer(input).source);
-    mapped[input] = builder.input({inputs[i].dtype(), inputs[i].shape()});
-    if (is_static[i]) mapped[input] = builder.constant(inputs[i].clone());
+    const Value value = builder.input({inputs[i].dtype(), inputs[i].shape()});
+    symbols.emplace_back(is_static[i] ? builder.constant(inputs[i].clone()) : value);
   }
-  for (int id = 0; id < graph.size(); ++id) {
+  Values outputs;
+  for (const Symbol& output : Lowerer(builder, rolls).lower(graph, symbols)) {
+    require(std::holds_alternative<Value>(output), "a graph cannot give a list");
+    outputs.push_back(std::get<Value>(output));
+  }
+  return std::move(builder).finish(outputs);
+}
+
+}  // namespace
+
+std::vector<bool> find_static_inputs(const Graph& graph, const std::vector<bool>& outputs) {
+  ValueMap<bool> needed(graph);
+  for (size_t i = 0; i < std::min(outputs.size(), graph.outputs().size()); ++i) {
+    if (outputs[i]) needed[graph.outputs()[i]] = true;
+  }
+  for (int id = graph.size() - 1; id >= 0; --id) {
     const Node& node = graph.node(id);
-    if (!node.is(kInput)) mapped.set(id, copy_node(builder, node, mapped.at(node.operands)));
+    std::vector<bool> results;
+    for (int i = 0; i < std::ssize(node.results); ++i) results.push_back(needed[{id, i}]);
+    const std::vector<bool> operands = find_static_operands(node, results);
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (operands[i]) needed[node.operands[i]] = true;
+    }
   }
-  return std::move(builder).finish(mapped.at(graph.outputs()));
+  return needed.at(graph.inputs());
+}
+
+Graph specialize(const Graph& graph, Operands inputs) {
+  require(inputs.size() == graph.inputs().size(), "the graph takes ", graph.inputs().size(), " inputs, not ",
+          inputs.size());
+  try {
+    return lower_for(graph, inputs, true);
+  } catch (const Error& error) {
+    // A scan may hide a value that turns out to decide a shape.
+    if (error.code() != ErrorCode::kUnsupported) throw;
+    return lower_for(graph, inputs, false);
+  }
 }
 
 }  // namespace wootz::passes

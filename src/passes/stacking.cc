@@ -1,10 +1,12 @@
 #include "passes/stacking.h"
 
 #include "ir/ops/elementwise.h"
+#include "ir/ops/indexing.h"
 #include "ir/ops/matmul.h"
 #include "ir/ops/reduction.h"
 #include "ir/ops/softmax.h"
 #include "ir/ops/window.h"
+#include "passes/rewrite.h"
 
 namespace wootz::passes {
 
@@ -14,7 +16,8 @@ namespace {
 
 // These treat the rows along their operands' first axis alike, and apart.
 bool works_by_rows(const Node& node) {
-  return node.is(kJoin) || node.is(kReduceMiddle) || node.is(kLocateExtreme) || node.is(kGemm);
+  return node.is(kJoin) || node.is(kReduceMiddle) || node.is(kLocateExtreme) || node.is(kGemm) ||
+         node.is(kCrossEntropy);
 }
 
 class Stacker {
@@ -27,6 +30,7 @@ class Stacker {
     if (node_.is(kWindow)) return {window()};
     if (node_.is(kEmbed)) return {embedding()};
     if (node_.is(kGemm) && !operands_[1].varies && shape_of_one(1)[0] == 1) return {product_by_one_matrix()};
+    if (node_.is(kTake)) return {builder_.add(kTake, {operands_[0].value, operands_[1].value})};
     Values operands;
     for (size_t i = 0; i < operands_.size(); ++i) operands.push_back(works_by_rows(node_) ? rows(i) : all(i));
     return builder_.add_all(*node_.op, operands, node_.attributes);
@@ -80,6 +84,8 @@ class Stacker {
 }  // namespace
 
 bool can_stack(const Graph& graph, const Node& node, const std::vector<bool>& varies) {
+  if (std::ranges::count(varies, true) == 0) return true;
+  if (node.is(kTake)) return !varies[0] && graph.shape(node.operands[0]).count(0, 2) == 1;
   if (node.is(kEmbed)) return !varies.back();
   if (node.is(kGemm)) {
     // Copies of a matrix for each set would cost more than they save.
@@ -95,6 +101,18 @@ Values add_stacked(Builder& builder, const Node& node, const std::vector<Stack>&
   Values results = Stacker(builder, node, operands, count).run();
   for (size_t i = 0; i < results.size(); ++i)
     results[i] = alias(builder, results[i], Shape{count} + node.results[i].shape.value());
+  return results;
+}
+
+std::vector<Stack> add_for_all(Builder& builder, const Node& node, const std::vector<Stack>& operands,
+                               int64_t count) {
+  const bool varies = std::ranges::any_of(operands, &Stack::varies);
+  Values values;
+  for (const Stack& operand : operands) values.push_back(operand.value);
+  std::vector<Stack> results;
+  for (const Value result :
+       varies ? add_stacked(builder, node, operands, count) : copy_node(builder, node, values))
+    results.push_back({result, varies});
   return results;
 }
 

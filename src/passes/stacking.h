@@ -20,4 +20,8 @@ bool can_stack(const ir::Graph& graph, const ir::Node& node, const std::vector<b
 ir::Values add_stacked(ir::Builder& builder, const ir::Node& node, const std::vector<Stack>& operands,
                        int64_t count);
 
+// As `add_stacked`, but if no operand varies, the node is added as it is.
+std::vector<Stack> add_for_all(ir::Builder& builder, const ir::Node& node, const std::vector<Stack>& operands,
+                               int64_t count);
+
 }  // namespace wootz::passes

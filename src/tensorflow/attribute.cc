@@ -63,9 +63,7 @@ Attribute Attribute::of_flag(bool value) { return owning(message_of(kFlag, value
 
 Attribute Attribute::of_string(std::string_view value) { return owning(message_of(kString, value)); }
 
-Attribute Attribute::of_type(DType dtype) {
-  return owning(message_of(kType, static_cast<int64_t>(to_data_type(dtype))));
-}
+Attribute Attribute::of_type(DataType type) { return owning(message_of(kType, static_cast<int64_t>(type))); }
 
 Attribute Attribute::of_types(const std::vector<DType>& dtypes) {
   std::string list;
@@ -141,6 +139,7 @@ Tensor Attribute::tensor() const {
     case DType::kInt64: spread<int64_t>(wire::integers(message, kInt64s), tensor); break;
     case DType::kBool: spread<bool>(wire::integers(message, kBools), tensor); break;
     case DType::kUint64: spread<uint64_t>(wire::integers(message, kUint64s), tensor); break;
+    case DType::kList: break;
   }
   return tensor;
 }

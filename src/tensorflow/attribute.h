@@ -20,7 +20,8 @@ class Attribute {
   static Attribute of_integer(int64_t value);
   static Attribute of_flag(bool value);
   static Attribute of_string(std::string_view value);
-  static Attribute of_type(DType dtype);
+  static Attribute of_type(DataType type);
+  static Attribute of_type(DType dtype) { return of_type(to_data_type(dtype)); }
   static Attribute of_types(const std::vector<DType>& dtypes);
   static Attribute of_tensor(const Tensor& tensor);
   static Attribute of_scalar_shape();

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <set>
 
 #include "base/error.h"
 #include "passes/passes.h"
 #include "tensorflow/importer.h"
+#include "tensorflow/lowered_loop.h"
 #include "tensorflow/objections.h"
 
 namespace wootz::tensorflow {
@@ -43,6 +45,7 @@ class Judge {
         verdict.reason = error.what();
       }
     }
+    withdraw_from_shared_lists();
     return std::move(verdicts_);
   }
 
@@ -54,11 +57,16 @@ class Judge {
                   {"Const", "Shape", "ShapeN", "Size", "Rank", "VariableShape", "ZerosLike", "OnesLike"})) {
       return true;
     }
-    const auto is_known = [&](Port input) { return verdicts_[input.node].is_static; };
-    if (node.op == "Switch") return is_known(topology_.inputs(id).at(0));
+    const auto is_known = [&](Port input) { return is_static(input); };
+    if (node.op == "Switch" || node.op == "Enter" || is_invariant(topology_, id))
+      return is_known(topology_.inputs(id).at(0));
+    if (node.is_any({"TensorListLength", "TensorListElementShape"}))
+      return verdicts_[topology_.inputs(id).at(0).node].claimed;
     return (has_rule(node.op) || is_one_of(node, {"Merge", "ListDiff", "Cumsum", "Cumprod"})) &&
            std::ranges::all_of(topology_.inputs(id), is_known);
   }
+
+  bool is_static(Port port) const { return verdicts_[port.node].is_static || static_outputs_.contains(port); }
 
   // Whether data decides the shape of an output, which would then need a new program at nearly every step.
   bool is_ragged(int id) const {
@@ -68,17 +76,18 @@ class Judge {
         is_one_of(node, {"Where", "DynamicPartition"})) {
       return true;
     }
+    if (changes_size(topology_, id)) return true;
     if (is_one_of(node, {"UnsortedSegmentSum", "ScatterNd"})) return ragged_[inputs.at(2).node];
     return std::ranges::any_of(inputs, [&](Port input) { return ragged_[input.node]; });
   }
 
   void check_place(int id) const {
     const NodeDef& node = topology_.node(id);
-    decline_if(!survey_.always_live[id], "it is inside a loop or a branch");
+    decline_if(survey_.liveness.scopes[id] == Liveness::kUnknown, "it cannot be told when it runs");
+    decline_if(survey_.liveness.in_condition[id], "it is in the condition of a loop that stays");
     decline_if(survey_.is_exposed(id), "the session's caller feeds or fetches it");
     decline_if(!survey_.needed[id], "the session may not need it");
-    decline_if(node.find("_kernel") != nullptr || node.or_zero("_XlaCompile").flag(),
-               "it asks for another kernel");
+    decline_if(asks_for_other_kernel(node), "it asks for another kernel");
     // Constants are there before anything runs. Only those that wait for something stand in a cluster's way.
     decline_if(node.op == "Const" && (node.controls.empty() || !survey_.is_small_constant(id)),
                "it is a constant");
@@ -98,6 +107,8 @@ class Judge {
     // Only functions always put a variable's writes in order.
     decline_if(!survey_.is_function && !variable.writes_are_chained,
                "the session writes its variable more than once, in no order");
+    decline_if(!survey_.is_function && survey_.liveness.scopes[id] != Liveness::kAlways,
+               "the steps of a session's loop may write its variable at once");
     decline_if(access_of(node) != Access::kAssign && !is_number(dtype), "there is no sum of ", dtype);
     check_regular(id);
     verdicts_[id].inputs = {dtype};
@@ -132,17 +143,72 @@ class Judge {
     for (const ir::Value output : outputs) verdict.outputs.push_back(builder.dtype(output));
     verdict.works = outputs != inputs && node.op != "Const";
 
-    const std::vector<bool> decide_shapes = passes::find_static_inputs(std::move(builder).finish(outputs));
-    for (size_t i = 0; i < open_ports.size(); ++i) {
-      if (decide_shapes[i] && !verdicts_[open_ports[i].node].is_static) ragged_[id] = true;
+    const ir::Graph graph = std::move(builder).finish(outputs);
+    const auto are_static = [&](const std::vector<bool>& needed) {
+      for (size_t i = 0; i < open_ports.size(); ++i) {
+        if (needed[i] && !is_static(open_ports[i])) return false;
+      }
+      return true;
+    };
+    const std::vector<bool> decide_shapes = passes::find_static_inputs(graph);
+    if (!node.is_any({kLoopOp, kBranchOp})) {
+      ragged_[id] = !are_static(decide_shapes);
+      return decline_if(ragged_[id], "its sizes or axes come from data, which may change at each step");
     }
-    decline_if(ragged_[id], "its sizes or axes come from data, which may change at each step");
+    decline_if(!are_static(decide_shapes),
+               "data decides how many steps it takes, or a branch, a size or an index in it");
+    // The compiler would have to do all that arithmetic itself, and might round it otherwise.
+    for (size_t i = 0; i < open_ports.size(); ++i) {
+      decline_if(node.op == kLoopOp && decide_shapes[i] && graph.dtype(graph.inputs()[i]) == DType::kFloat32,
+                 "floats decide how many steps it takes, or a branch, a size or an index in it");
+    }
+    for (int i = 0; i < std::ssize(outputs); ++i) {
+      std::vector<bool> wanted(outputs.size());
+      wanted[i] = true;
+      if (verdict.outputs[i] != DType::kFloat32 && are_static(passes::find_static_inputs(graph, wanted)))
+        static_outputs_.insert({id, i});
+    }
+  }
+
+  // The engine's lists are not TensorFlow's, so the nodes that share one are all claimed, or none is.
+  void withdraw_from_shared_lists() {
+    std::vector<std::vector<int>> partners(topology_.size());
+    const auto is_list = [&](int id, const ir::DTypes& dtypes, size_t index) {
+      return verdicts_[id].claimed && index < dtypes.size() && dtypes[index] == DType::kList;
+    };
+    std::vector<int> pending;
+    for (int id = 0; id < topology_.size(); ++id) {
+      if (!verdicts_[id].claimed) pending.push_back(id);
+      for (size_t i = 0; i < topology_.inputs(id).size(); ++i) {
+        const Port input = topology_.inputs(id)[i];
+        if (!is_list(id, verdicts_[id].inputs, i) &&
+            !is_list(input.node, verdicts_[input.node].outputs, input.index))
+          continue;
+        partners[id].push_back(input.node);
+        partners[input.node].push_back(id);
+      }
+    }
+    for (const int culprit : pending) {
+      const NodeDef& node = topology_.node(culprit);
+      const std::string reason =
+          node.op == "_Arg" || node.op == "_Retval"
+              ? "its lists go from one function to another, as under a tape outside tf.function"
+              : text("it shares a list with what stays: ", verdicts_[culprit].reason);
+      for (std::vector<int> reached = partners[culprit]; !reached.empty();) {
+        const int id = reached.back();
+        reached.pop_back();
+        if (!std::exchange(verdicts_[id].claimed, false)) continue;
+        verdicts_[id].reason = reason;
+        reached.insert(reached.end(), partners[id].begin(), partners[id].end());
+      }
+    }
   }
 
   const Survey& survey_;
   const Topology& topology_;
   std::vector<Verdict> verdicts_;
   std::vector<bool> ragged_;
+  std::set<Port> static_outputs_;  // Of loops and branches, some of whose outputs are not.
 };
 
 }  // namespace

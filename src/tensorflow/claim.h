@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,10 @@ struct Verdict {
 
   // Its outputs follow from constants and shapes alone.
   bool is_static = false;
+
+  bool has_list() const {
+    return std::ranges::count(inputs, DType::kList) + std::ranges::count(outputs, DType::kList) > 0;
+  }
 };
 
 // Whether every node has a full device name. Graphs that are frozen or converted, and then saved, have none.

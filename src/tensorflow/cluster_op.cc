@@ -1,6 +1,7 @@
 #include "tensorflow/cluster_op.h"
 
 #include "base/text.h"
+#include "ir/ops/list.h"
 #include "tensorflow/importer.h"
 
 namespace wootz::tensorflow {
@@ -24,6 +25,7 @@ void ClusterBuilder::add(NodeDef node, const std::vector<Wire>& inputs) {
 
 Endpoint ClusterBuilder::inside(const Wire& wire) {
   if (wire.is_inside) return wire.endpoint;
+  if (wire.dtype == DType::kList) return unpack(wire);
   const auto index = std::ssize(node_.inputs);
   const auto [entry, is_new] = arguments_.emplace(wire.endpoint, Endpoint{text(name(), "/input_", index)});
   if (is_new) {
@@ -37,6 +39,7 @@ Endpoint ClusterBuilder::inside(const Wire& wire) {
 
 Endpoint ClusterBuilder::outside(const Wire& wire) {
   if (!wire.is_inside) return wire.endpoint;
+  if (wire.dtype == DType::kList) return pack(wire);
   const auto index = static_cast<int>(output_dtypes_.size());
   const auto [entry, is_new] = results_.emplace(wire.endpoint, Endpoint{name(), index});
   if (is_new) {
@@ -44,6 +47,34 @@ Endpoint ClusterBuilder::outside(const Wire& wire) {
     output_dtypes_.push_back(wire.dtype);
   }
   return entry->second;
+}
+
+// A list is several outputs in a row, and goes by the first.
+Endpoint ClusterBuilder::pack(const Wire& list) {
+  if (results_.contains(list.endpoint)) return results_[list.endpoint];
+  const Endpoint first{name(), static_cast<int>(output_dtypes_.size())};
+  Endpoint part{text(name(), "/pack_", first.index)};
+  body_.nodes.push_back({.name = part.node, .op = kPackListOp, .inputs = {list.endpoint}});
+  for (const DType dtype : ir::kPackedListDTypes) {
+    outside({part, dtype, true});
+    ++part.index;
+  }
+  return results_[list.endpoint] = first;
+}
+
+Endpoint ClusterBuilder::unpack(const Wire& list) {
+  if (lists_.contains(list.endpoint)) return lists_[list.endpoint];
+  NodeDef node{.name = text(name(), "/unpack_", lists_.size()),
+               .op = kUnpackListOp,
+               .attributes = {{"Tin", Attribute::of_types(
+                                          {ir::kPackedListDTypes.begin(), ir::kPackedListDTypes.end()})}}};
+  Endpoint part = list.endpoint;
+  for (const DType dtype : ir::kPackedListDTypes) {
+    node.inputs.push_back(inside({part, dtype}));
+    ++part.index;
+  }
+  body_.nodes.push_back(node);
+  return lists_[list.endpoint] = {node.name};
 }
 
 NodeDef ClusterBuilder::finish(std::string_view title) && {

@@ -41,11 +41,13 @@ class ClusterBuilder {
 
  private:
   Endpoint inside(const Wire& wire);
+  Endpoint pack(const Wire& list);
+  Endpoint unpack(const Wire& list);
 
   NodeDef node_;
   GraphDef body_;
   ir::DTypes input_dtypes_, output_dtypes_;
-  std::map<Endpoint, Endpoint> arguments_, results_;
+  std::map<Endpoint, Endpoint> arguments_, results_, lists_;
 };
 
 // What a cluster op computes.

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <tuple>
+
+#include "tensorflow/importer.h"
 
 namespace wootz::tensorflow {
 namespace {
@@ -10,12 +13,18 @@ namespace {
 // A call of the engine costs about as much as this many of TensorFlow's ops on small tensors.
 constexpr int kMinWorkingOps = 4;
 
-// Levels never fall along an edge, and rise along each that leaves the claimed nodes of a device. So the
-// claimed nodes of one level and device can merge without making a cycle.
+// In a loop or a branch, it also costs the nodes that keep it there.
+constexpr int kMinConditionalOps = 12;
+
+// Levels never fall along an edge, and rise along each that leaves the claimed nodes of a device and scope.
+// So the claimed nodes of one level, device and scope can merge without making a cycle.
 class Levels {
  public:
   Levels(const Survey& survey, const std::vector<Verdict>& verdicts)
-      : topology_(survey.topology), verdicts_(verdicts), levels_(topology_.size()) {
+      : topology_(survey.topology),
+        scopes_(survey.liveness.scopes),
+        verdicts_(verdicts),
+        levels_(topology_.size()) {
     start_early();
     delay_preparations();
   }
@@ -24,8 +33,8 @@ class Levels {
 
  private:
   int rise(int before, int after) const {
-    const bool together =
-        verdicts_[after].claimed && topology_.node(before).device == topology_.node(after).device;
+    const bool together = verdicts_[after].claimed && scopes_[before] == scopes_[after] &&
+                          topology_.node(before).device == topology_.node(after).device;
     return verdicts_[before].claimed && !together ? 1 : 0;
   }
 
@@ -70,28 +79,42 @@ class Levels {
   }
 
   const Topology& topology_;
+  const std::vector<int>& scopes_;
   const std::vector<Verdict>& verdicts_;
   std::vector<int> levels_;
 };
 
-bool pays(const Topology& topology, const std::vector<Verdict>& verdicts, const Cluster& cluster) {
-  return std::ranges::count_if(cluster, [&](int id) { return verdicts[id].works; }) >= kMinWorkingOps ||
+// One call of these is much work, or is more than TensorFlow can run.
+bool is_weighty(const NodeDef& node, const Verdict& verdict) {
+  return node.op.starts_with("WootzRecurrent") || is_convolution(node) || node.is_any({kLoopOp, kBranchOp}) ||
+         verdict.has_list();
+}
+
+bool pays(const Survey& survey, const std::vector<Verdict>& verdicts, const Cluster& cluster) {
+  const int least =
+      survey.liveness.scopes[cluster[0]] == Liveness::kAlways ? kMinWorkingOps : kMinConditionalOps;
+  return std::ranges::count_if(cluster, [&](int id) { return verdicts[id].works; }) >= least ||
          std::ranges::any_of(cluster,
-                             [&](int id) { return topology.node(id).op.starts_with("WootzRecurrent"); });
+                             [&](int id) { return is_weighty(survey.topology.node(id), verdicts[id]); });
 }
 
 }  // namespace
 
+bool is_convolution(const NodeDef& node) {
+  return node.op.find("Conv2D") != std::string::npos || node.op.find("DepthwiseConv") != std::string::npos;
+}
+
 std::vector<Cluster> form_clusters(const Survey& survey, std::vector<Verdict>& verdicts) {
   const Topology& topology = survey.topology;
   const Levels levels(survey, verdicts);
-  std::map<std::pair<int, std::string_view>, Cluster> groups;
+  std::map<std::tuple<int, std::string_view, int>, Cluster> groups;
   for (const int id : topology.order()) {
-    if (verdicts[id].claimed) groups[{levels[id], topology.node(id).device}].push_back(id);
+    if (verdicts[id].claimed)
+      groups[{levels[id], topology.node(id).device, survey.liveness.scopes[id]}].push_back(id);
   }
   std::vector<Cluster> clusters;
   for (auto& [key, group] : groups) {
-    if (pays(topology, verdicts, group)) {
+    if (pays(survey, verdicts, group)) {
       clusters.push_back(std::move(group));
       continue;
     }

@@ -134,6 +134,7 @@ class Cutter {
   void absorb_access(int id, Access access) {
     const NodeDef& node = topology_.node(id);
     Slot& slot = slot_of(id);
+    if (id == cluster_[0] && ledger_.survey.liveness.scopes[id] != Liveness::kAlways) wait_for_handle(node);
     if (access == Access::kRead) {
       if (ledger_.used.contains({id, 0})) wires_[{id, 0}] = value_of(slot, node);
       return;
@@ -198,13 +199,23 @@ class Cutter {
     const Endpoint& source = wire.endpoint;
     const int id = topology_.id_of(source.node);
     if (id >= 0 && topology_.predecessors(id).empty() && is_ready_at_once(topology_.node(id))) return;
-    if (id < 0 || !ledger_.survey.is_exposed(id)) {
+    if (id < 0 || (!ledger_.survey.is_exposed(id) && !topology_.node(id).is_any({"Switch", "_SwitchN"}))) {
       waits_.insert(source.node);
       return;
     }
-    // A control edge would run a node even if its output is fed.
+    // A control edge would run a node even if its output is fed, and would not tell which way a Switch went.
     const std::string name = text(builder_.name(), "/arrival_", id, '_', source.index);
     if (waits_.insert(name).second) ledger_.add_identity(name, device_, wire, {});
+  }
+
+  // The cluster must run just when its first node would have, which a handle alone may decide.
+  void wait_for_handle(const NodeDef& access) {
+    ledger_.nodes.push_back({.name = builder_.name() + "/arrival",
+                             .op = "Identity",
+                             .device = device_,
+                             .inputs = {access.inputs.at(0)},
+                             .attributes = {{"T", Attribute::of_type(DataType::kResource)}}});
+    waits_.insert(ledger_.nodes.back().name);
   }
 
   static bool is_ready_at_once(const NodeDef& node) {
@@ -264,8 +275,8 @@ class Cutter {
   const std::string& title() const {
     const auto prominence = [&](int id) {
       const std::string& op = topology_.node(id).op;
-      if (op.starts_with("WootzRecurrent")) return 3;
-      if (op.find("MatMul") != std::string::npos) return 2;
+      if (op.starts_with("WootzRecurrent") || op == kLoopOp) return 3;
+      if (op.find("MatMul") != std::string::npos || is_convolution(topology_.node(id))) return 2;
       return verdicts_[id].works ? 1 : 0;
     };
     return topology_.node(*std::ranges::max_element(cluster_, {}, prominence)).name;

@@ -29,12 +29,15 @@ DType computable_dtype(DataType type) {
   return to_dtype(type);
 }
 
+DType carried_dtype(DataType type) { return type == DataType::kVariant ? DType::kList : to_dtype(type); }
+
 DataType to_data_type(DType dtype) {
   switch (dtype) {
     case DType::kInt32: return DataType::kInt32;
     case DType::kInt64: return DataType::kInt64;
     case DType::kBool: return DataType::kBool;
     case DType::kUint64: return DataType::kUint64;
+    case DType::kList: return DataType::kVariant;
     case DType::kFloat32: break;
   }
   return DataType::kFloat;

@@ -1,5 +1,6 @@
 #include "tensorflow/graph_def.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "base/error.h"
@@ -79,6 +80,10 @@ const Attribute& NodeDef::at(std::string_view attribute) const {
 Attribute NodeDef::or_zero(std::string_view attribute) const {
   const Attribute* found = find(attribute);
   return found == nullptr ? Attribute(std::string_view()) : *found;
+}
+
+bool NodeDef::is_any(std::initializer_list<std::string_view> ops) const {
+  return std::ranges::find(ops, op) != ops.end();
 }
 
 GraphDef GraphDef::parse(std::string_view bytes) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <compare>
+#include <initializer_list>
 #include <map>
 #include <string>
 #include <string_view>
@@ -31,6 +32,8 @@ struct NodeDef {
 
   // Zero, false or empty if there is none, as Grappler may leave out an attribute that has its default.
   Attribute or_zero(std::string_view attribute) const;
+
+  bool is_any(std::initializer_list<std::string_view> ops) const;
 
   std::string name;
   std::string op;

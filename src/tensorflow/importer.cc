@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "base/error.h"
-#include "tensorflow/rules/rule.h"
+#include "tensorflow/rules/control.h"
 #include "tensorflow/topology.h"
 
 namespace wootz::tensorflow {
@@ -19,12 +19,18 @@ const std::map<std::string_view, Rule>& rule_book() {
     for (const auto family : rules::kFamilies) {
       for (const Rule& rule : family()) all->emplace(rule.op, rule);
     }
+    for (const Rule& rule : rules::control_rules()) all->emplace(rule.op, rule);
     return all;
   }();
   return *book;
 }
 
 const Rule& rule_for(const NodeDef& node) {
+  if (node.or_zero("T").type() == DataType::kVariant) {
+    static const auto* const on_lists = new rules::Rules(rules::list_arithmetic_rules());
+    if (const auto found = std::ranges::find(*on_lists, node.op, &Rule::op); found != on_lists->end())
+      return *found;
+  }
   const auto found = rule_book().find(node.op);
   if (found == rule_book().end()) fail(ErrorCode::kUnsupported, "Wootz has no kernel for it");
   return found->second;
@@ -40,11 +46,12 @@ ir::DTypes resolve_word(const NodeDef& node, std::string_view word) {
   if (word == "float") return {DType::kFloat32};
   if (word == "int32") return {DType::kInt32};
   if (word == "bool") return {DType::kBool};
+  if (word == "list") return {DType::kList};
   if (word == "uint64") return {DType::kUint64};
   if (word.ends_with("...")) {
     ir::DTypes dtypes;
     for (const DataType type : node.or_zero(word.substr(0, word.size() - 3)).types()) {
-      dtypes.push_back(computable_dtype(type));
+      dtypes.push_back(carried_dtype(type));
     }
     return dtypes;
   }
@@ -73,6 +80,10 @@ std::vector<int> numbered_nodes(const Topology& topology, std::string_view op) {
 
 bool has_rule(std::string_view op) { return rule_book().contains(op); }
 
+bool asks_for_other_kernel(const NodeDef& node) {
+  return node.find("_kernel") != nullptr || node.or_zero("_XlaCompile").flag();
+}
+
 ir::DTypes input_dtypes(const NodeDef& node) {
   ir::DTypes dtypes;
   std::istringstream words{std::string(rule_for(node).signature)};
@@ -100,7 +111,7 @@ ir::Graph import_function(const GraphDef& function) {
   std::vector<ir::Values> outputs(topology.size());
   for (const int id : numbered_nodes(topology, "_Arg")) {
     builder.set_source(topology.node(id).name);
-    outputs[id] = {builder.input({to_dtype(topology.node(id).at("T").type())})};
+    outputs[id] = {builder.input({carried_dtype(topology.node(id).at("T").type())})};
   }
   for (const int id : topology.order()) {
     const NodeDef& node = topology.node(id);
@@ -112,7 +123,11 @@ ir::Graph import_function(const GraphDef& function) {
       inputs.push_back(outputs[input.node][input.index]);
     }
     builder.set_source(text(node.name, " (", node.op, ")"));
-    outputs[id] = node.op == "_Retval" ? inputs : import_node(builder, node, inputs);
+    try {
+      outputs[id] = node.op == "_Retval" ? inputs : import_node(builder, node, inputs);
+    } catch (const Error& error) {
+      throw error.within(text("its op ", node.op));
+    }
   }
   ir::Values results;
   for (const int id : numbered_nodes(topology, "_Retval")) results.push_back(outputs[id].at(0));

@@ -8,7 +8,15 @@
 // TensorFlow's ops, spelled in the engine's. Nothing here needs TensorFlow itself.
 namespace wootz::tensorflow {
 
+// Ops that only the bodies of clusters have: a raised loop and branch, and a list on its way between
+// clusters.
+inline constexpr const char* kLoopOp = "_WootzLoop";
+inline constexpr const char* kBranchOp = "_WootzBranch";
+inline constexpr const char* kPackListOp = "_WootzPackList";
+inline constexpr const char* kUnpackListOp = "_WootzUnpackList";
+
 bool has_rule(std::string_view op);
+bool asks_for_other_kernel(const NodeDef& node);
 
 // The element types of a node's inputs. Throws if it has no rule, or if the engine lacks one of the types.
 ir::DTypes input_dtypes(const NodeDef& node);

@@ -4,6 +4,8 @@
 #include <set>
 #include <string_view>
 
+#include "tensorflow/lowered_loop.h"
+
 namespace wootz::tensorflow {
 namespace {
 
@@ -16,14 +18,16 @@ bool is_switch(const NodeDef& node) { return is(node, "Switch") || node.op == "_
 // The conditions under which nodes run, as a tree: each is a loop, or one way of a branch, within its parent.
 class Scopes {
  public:
-  static constexpr int kAlways = 0;
-  static constexpr int kUnknown = 1;
+  static constexpr int kAlways = Liveness::kAlways;
+  static constexpr int kUnknown = Liveness::kUnknown;
 
   int loop(int parent, std::string_view frame) { return child({.parent = parent, .frame = frame}); }
 
   int branch(int parent, Port predicate, int way, int64_t ways) {
     return child({.parent = parent, .predicate = predicate, .way = way, .ways = ways});
   }
+
+  bool is_loop(int scope) const { return !scopes_[scope].frame.empty(); }
 
   // Where a node runs that needs values from both.
   int both(int a, int b) const {
@@ -84,7 +88,9 @@ class Scopes {
   std::map<Scope, int> ids_;
 };
 
-std::vector<bool> find_always_live(const Topology& topology) {
+}  // namespace
+
+Liveness find_liveness(const Topology& topology) {
   Scopes scopes;
   std::vector<int> after(topology.size());     // Where a node's successors run, if it is not a Switch.
   std::vector<Port> origins(topology.size());  // Of first outputs, past any Identity.
@@ -96,7 +102,8 @@ std::vector<bool> find_always_live(const Topology& topology) {
     return scopes.branch(after[port.node], origin(topology.inputs(port.node).at(1)), port.index, ways);
   };
 
-  std::vector<bool> always(topology.size());
+  Liveness liveness{std::vector<int>(topology.size()), std::vector<bool>(topology.size()),
+                    std::vector(topology.size(), std::array{Scopes::kUnknown, Scopes::kUnknown})};
   for (const int id : topology.order()) {
     const NodeDef& node = topology.node(id);
     origins[id] = is(node, "Identity") ? origin(topology.inputs(id).at(0)) : Port{id, 0};
@@ -111,48 +118,24 @@ std::vector<bool> find_always_live(const Topology& topology) {
       for (const Port input : topology.inputs(id)) scope = scopes.both(scope, scope_of(input));
       for (const int control : topology.controls(id)) scope = scopes.both(scope, after[control]);
     }
-    always[id] = scope == Scopes::kAlways;
+    liveness.scopes[id] = scope;
+    liveness.in_condition[id] = scopes.is_loop(scope);
     if (is(node, "Enter")) scope = scopes.loop(scope, node.at("frame_name").string());
     after[id] = is(node, "Exit") ? scopes.after_loop(scope) : scope;
+    if (node.op == "Switch") liveness.ways[id] = {scope_of({id, 0}), scope_of({id, 1})};
   }
-  return always;
+  return liveness;
 }
 
 std::vector<std::pair<int, int>> find_loop_orderings(const Topology& topology) {
-  struct Loop {
-    std::vector<int> enters, exits;
-  };
-  struct Position {  // Of a node's successors.
-    Loop* outermost = nullptr;
-    int depth = 0;
-  };
-  std::map<std::string_view, Loop> loops;
-  std::vector<Position> positions(topology.size());
-  for (const int id : topology.order()) {
-    const NodeDef& node = topology.node(id);
-    Position& position = positions[id];
-    if (!topology.predecessors(id).empty()) position = positions[topology.predecessors(id)[0]];
-    if (is(node, "Enter") && position.depth++ == 0) {
-      position.outermost = &loops[node.at("frame_name").string()];
-      position.outermost->enters.push_back(id);
-    }
-    if (is(node, "Exit") && position.depth > 0 && --position.depth == 0)
-      position.outermost->exits.push_back(id);
-  }
   // The first Exit is a hub, which keeps the count of edges linear.
   std::vector<std::pair<int, int>> orderings;
-  for (const auto& [name, loop] : loops) {
+  for (const LoweredLoop& loop : find_loops(topology)) {
     if (loop.exits.empty()) continue;
     for (const int enter : loop.enters) orderings.emplace_back(enter, loop.exits[0]);
     for (size_t i = 1; i < loop.exits.size(); ++i) orderings.emplace_back(loop.exits[0], loop.exits[i]);
   }
   return orderings;
-}
-
-}  // namespace
-
-Liveness find_liveness(const Topology& topology) {
-  return {find_always_live(topology), find_loop_orderings(topology)};
 }
 
 }  // namespace wootz::tensorflow

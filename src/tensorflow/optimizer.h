@@ -12,10 +12,11 @@
 namespace wootz::tensorflow {
 
 struct Optimized {
-  std::optional<std::string> graph;  // Nothing if it is to stay as it is.
+  std::optional<std::string> graph = {};  // Nothing if it is to stay as it is.
 
   // How many nodes are left to TensorFlow, by op and reason.
-  std::map<std::pair<std::string, std::string>, int64_t> left;
+  using Left = std::map<std::pair<std::string, std::string>, int64_t>;
+  Left left = {};
 };
 
 // The graph optimizer: a serialised GraphDef in, and one with clusters out. Throws if it is malformed.

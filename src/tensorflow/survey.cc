@@ -2,18 +2,8 @@
 
 #include <algorithm>
 
-#include "tensorflow/liveness.h"
-
 namespace wootz::tensorflow {
 namespace {
-
-std::vector<bool> mark(const Topology& topology, const std::vector<std::string>& names) {
-  std::vector<bool> marked(topology.size());
-  for (const std::string_view name : names) {
-    if (const int id = topology.id_of(name.substr(0, name.rfind(':'))); id >= 0) marked[id] = true;
-  }
-  return marked;
-}
 
 // Grappler does not say what is fed: any preserved node may be. One that is also fetched is taken to be fed
 // only if it could not run otherwise, for want of a placeholder's value.
@@ -58,18 +48,26 @@ std::vector<std::pair<int, int>> find_possible_connections(const Topology& topol
 
 }  // namespace
 
+std::vector<bool> mark_named(const Topology& topology, const std::vector<std::string>& names) {
+  std::vector<bool> marked(topology.size());
+  for (const std::string_view name : names) {
+    if (const int id = topology.id_of(name.substr(0, name.rfind(':'))); id >= 0) marked[id] = true;
+  }
+  return marked;
+}
+
 Survey::Survey(const GraphDef& graph, const Demands& demands)
     : topology(graph),
       variables(topology),
       is_function(std::ranges::any_of(
           graph.nodes, [](const NodeDef& node) { return node.op == "_Arg" || node.op == "_Retval"; })),
-      preserved(mark(topology, demands.preserved)) {
-  Liveness liveness = find_liveness(topology);
-  always_live = std::move(liveness.always);
-  topology.imply(liveness.loop_orderings);
+      preserved(mark_named(topology, demands.preserved)),
+      liveness(find_liveness(topology)) {
+  topology.imply(find_loop_orderings(topology));
   needed = is_function ? std::vector<bool>(topology.size(), true)
-                       : find_needed(topology, preserved, mark(topology, demands.fetched));
-  if (!is_function) topology.imply(find_possible_connections(topology, mark(topology, demands.fetched)));
+                       : find_needed(topology, preserved, mark_named(topology, demands.fetched));
+  if (!is_function)
+    topology.imply(find_possible_connections(topology, mark_named(topology, demands.fetched)));
 }
 
 bool Survey::is_small_constant(int node) const {

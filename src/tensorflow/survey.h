@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "tensorflow/topology.h"
+#include "tensorflow/liveness.h"
 #include "tensorflow/variables.h"
 
 namespace wootz::tensorflow {
@@ -13,6 +13,8 @@ struct Demands {
   std::vector<std::string> preserved;  // Fed, fetched, or stateful in a function.
   std::vector<std::string> fetched;
 };
+
+std::vector<bool> mark_named(const Topology& topology, const std::vector<std::string>& names);
 
 // All that is known of a graph before anything is claimed. The graph must outlive it.
 struct Survey {
@@ -28,9 +30,7 @@ struct Survey {
   Variables variables;
   bool is_function = false;  // If not, the graph is a session's.
   std::vector<bool> preserved;
-
-  // Whether a node runs exactly once each time that the graph does.
-  std::vector<bool> always_live;
+  Liveness liveness;
 
   // False for a node that a session may skip, as what it leads to is fed.
   std::vector<bool> needed;

@@ -15,6 +15,12 @@ bool only_looks(const NodeDef& node) {
          node.op == "VarIsInitializedOp";
 }
 
+// Whether each output of the node is its first input.
+bool hands_on(const NodeDef& node) {
+  return node.is_any({"Identity", "Switch", "_SwitchN"}) ||
+         (node.op == "Enter" && node.or_zero("is_constant").flag());
+}
+
 // What is equal for two handles of one variable, as far as the graph tells.
 std::string identity_of(const NodeDef& handle) {
   const std::string_view shared_name = handle.or_zero("shared_name").string();
@@ -51,6 +57,10 @@ Variables::Variables(const Topology& topology) : accessed_(topology.size(), -1) 
   }
   std::vector<int> last_writes(variables_.size(), -1);
   for (const int id : topology.order()) {
+    if (hands_on(topology.node(id))) {
+      handles[id] = handles[topology.inputs(id).at(0).node];
+      continue;
+    }
     const Access access = access_of(topology.node(id));
     for (const Port input : topology.inputs(id)) {
       const int number = handles[input.node];

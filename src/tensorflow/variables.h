@@ -19,7 +19,7 @@ struct Variable {
   bool writes_are_chained = true;  // Each waits directly for the one before.
   bool may_be_scalar = true;
 
-  // Its handle goes to an op that may update it in place, such as a scatter, a loop or a function.
+  // Its handle goes to an op that may update it in place, such as a scatter or a function.
   bool escapes = false;
 };
 

@@ -109,8 +109,9 @@ Tensors plainly(const Tensors& inputs, const Recipe& recipe) {
 std::vector<Tensors> quickly(const Tensors& inputs, const Recipe& recipe) {
   static ThreadPool alone(1);
   static ThreadPool several(3);
-  const ir::Graph graph = passes::optimize(passes::specialize(generic_graph(inputs, recipe), inputs),
-                                           [](const char*, const ir::Graph& stage) { ir::verify(stage); });
+  const ir::Graph graph = passes::optimize(
+      passes::specialize(generic_graph(inputs, recipe), inputs),
+      [](const char*, const ir::Graph& stage) { ir::verify(stage); }, several.size());
   const ir::MemoryPlan plan = passes::plan_memory(graph);
   Tensors walled;
   for (const Tensor& input : inputs) walled.push_back(against_a_wall(input));

@@ -35,6 +35,8 @@ class Activity:
     around: collections.Counter = dataclasses.field(default_factory=collections.Counter)
     # From the report: the reason for each op that was left to TensorFlow.
     left: dict = dataclasses.field(default_factory=dict)
+    # All the reasons for each.
+    reasons: dict = dataclasses.field(default_factory=dict)
 
     @property
     def claimed(self):
@@ -69,6 +71,8 @@ def watch():
         left, calls, compilations = _tally()
         activity.calls, activity.compilations = calls - calls_before, compilations - compilations_before
         activity.left = dict((left - left_before).keys())
+        for op, reason in left - left_before:
+            activity.reasons.setdefault(op, []).append(reason)
         for graph in graphs:
             nodes = graph.post_optimization_graph.node
             bodies = [node.attr["body"].s for node in nodes if node.op == "WootzCluster"]

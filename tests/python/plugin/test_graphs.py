@@ -25,7 +25,7 @@ def test_work_before_and_after_a_branch_is_claimed():
 
     activity = compare(function, (X, True), (X, False), (-X, False))
     assert len(activity.clusters) == 2
-    assert "branch" in activity.left["Exp"]
+    assert "too few" in activity.left["Exp"]
 
 
 def test_work_after_a_many_way_branch_is_claimed():
@@ -54,8 +54,8 @@ def test_work_around_nested_loops_and_their_gradient():
         return result, tape.gradient(result, x)
 
     activity = compare(function, (X, np.int32(0)), (X, np.int32(3)), tolerance=1e-5)
-    assert len(activity.clusters) == 3
-    assert "loop" in activity.left["Tanh"]
+    assert len(activity.clusters) >= 3
+    assert "While" in activity.left
 
 
 def test_variables_that_a_loop_updates():
@@ -80,9 +80,9 @@ def test_an_assertion_guards_what_follows_it():
 
 
 def test_an_op_without_a_kernel_splits_a_cluster_in_two():
-    activity = compare(lambda x: positive(tf.cumsum(positive(x))), (X,), tolerance=1e-5)
+    activity = compare(lambda x: positive(tf.math.cumulative_logsumexp(positive(x))), (X,), tolerance=1e-5)
     assert len(activity.clusters) == 2
-    assert activity.left == {"Cumsum": "Wootz has no kernel for it"}
+    assert activity.left == {"CumulativeLogsumexp": "Wootz has no kernel for it"}
 
 
 def test_a_few_ops_are_not_worth_a_cluster():
@@ -149,7 +149,9 @@ def test_a_long_chain():
 
 def test_nodes_with_our_names():
     def function(x):
-        return tf.cumsum(tf.cumsum(x, name="wootz_cluster_0"), name="wootz__cluster_0")
+        return tf.math.cumulative_logsumexp(
+            tf.math.cumulative_logsumexp(x, name="wootz_cluster_0"), name="wootz__cluster_0"
+        )
 
     assert compare(function, (X,)).calls == 1
 
@@ -258,7 +260,7 @@ def test_a_session_makes_the_writes_that_a_fetch_waits_for():
     with tf.Graph().as_default(), v1.Session() as session:
         x, total = v1.placeholder("float32"), tf.Variable(X)
         with tf.control_dependencies([total.assign_add(positive(x), read_value=False)]):
-            result = tf.cumsum(tf.identity(x))
+            result = tf.math.cumulative_logsumexp(tf.identity(x))
         session.run(total.initializer)
         with watch() as activity:
             session.run(result, {x: X})

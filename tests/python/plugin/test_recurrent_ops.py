@@ -36,11 +36,11 @@ def test_one_recurrent_op_is_worth_a_cluster():
     assert activity.claimed >= {"WootzRecurrent"}
 
 
-def test_it_has_a_kernel_of_its_own_inside_a_branch():
+def test_it_runs_inside_a_branch():
     function = tf.function(lambda x, flag: tf.cond(flag, lambda: layer(x=x)[0], lambda: x[:, 0]))
     with watch() as activity:
         assert_close(function(INPUTS["x"], tf.constant(True)), EXPECTED)
-    assert (activity.clusters, activity.calls) == ([], 1)
+    assert (len(activity.clusters), activity.calls) == (1, 1)
 
 
 def test_shapes_are_inferred():

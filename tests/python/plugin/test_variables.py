@@ -136,7 +136,7 @@ def test_a_random_program_of_reads_writes_and_obstacles(seed):
             lambda v, y, z: v.assign_sub(tf.cos(y), read_value=False),
         ]
         obstacles = [
-            lambda v, y, z: tf.atan(y),
+            lambda v, y, z: tf.math.bessel_i0e(y),
             lambda v, y, z: tf.cond(x[0, 0] > 0, lambda: y + v, lambda: z),
             lambda v, y, z: c.scatter_nd_add([[1]], tf.sin(y[:1])).read_value(),
         ]
