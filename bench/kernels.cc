@@ -278,6 +278,8 @@ void add_all() {
   add_gemm(1024, 576, 96);
   add_gemm(1024, 96, 576, false, true);
   add_gemm(96, 576, 1024, true, false);
+  add_gemm(64, 256, 4096, true, false);
+
   add_recurrent("lstm", 32, 25, 16, 16);
   add_recurrent("lstm", 32, 60, 50, 50);
   add_recurrent("lstm", 32, 15, 100, 150);

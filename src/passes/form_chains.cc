@@ -3,6 +3,7 @@
 // path that leaves a group loses depth and cannot come back, so groups make no cycles; and each node is
 // computed as late as can be, beside its consumers.
 
+#include <array>
 #include <map>
 #include <numeric>
 
@@ -137,25 +138,22 @@ class Fuser {
     }
   }
 
-  // A value that is a step or two from one large tensor in memory, such as a norm's centred input, is cheaper
+  // A value that is a few steps from one large tensor in memory, such as a norm's centred input, is cheaper
   // to compute again than to write and read. Gives those steps, or 0.
   int cost_to_repeat(int id) const {
     using enum Function;
     constexpr int64_t kLeastCount = 16 << 10;
-    constexpr int kMostOps = 2;
+    constexpr int kMostOps = 4;
     const Node& node = graph_.node(id);
     const auto function = node.attributes.get<Function>("function");
-    if (graph_.count({id, 0}) < kLeastCount ||
-        (function != kAdd && function != kSubtract && function != kMultiply && function != kLess &&
-         function != kLessEqual)) {
-      return 0;
-    }
+    constexpr std::array kCheap = {kNegate, kAdd, kSubtract, kMultiply, kLess, kLessEqual};
+    if (graph_.count({id, 0}) < kLeastCount || std::ranges::count(kCheap, function) == 0) return 0;
     const auto is_broadcast = [&](size_t operand) {
       const Node& producer = graph_.node(source_of(id, operand));
       return is_streamable_window(producer) &&
              graph_.count(producer.operands[0]) * 8 <= graph_.count({id, 0});
     };
-    if (is_broadcast(0) == is_broadcast(1)) return 0;
+    if (function == kNegate ? is_broadcast(0) : is_broadcast(0) == is_broadcast(1)) return 0;
     const int source = source_of(id, is_broadcast(0) ? 1 : 0);
     if (!is_elementwise(source) || exported_[source]) return 1;
     return 0 < repeated_ops_[source] && repeated_ops_[source] < kMostOps ? repeated_ops_[source] + 1 : 0;

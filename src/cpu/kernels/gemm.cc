@@ -131,7 +131,7 @@ class Gemm final : public Kernel {
       packs_a_ = false;
       row_block_ = rows;
       column_block_ = columns;
-      depth_block_ = std::clamp<int64_t>((24 << 10) / (rows + columns), 64, 128);
+      depth_block_ = 64;  // So many rows of both fit L1, however they are strided.
     }
     a_block_stride_ = round_up(depth_block_, 16) | 16;  // An odd number of cache lines spreads over all sets.
   }
