@@ -57,6 +57,16 @@ Terms batch_norm(const Site& site) {
   return results;
 }
 
+// What Grappler makes of a batch norm and the activation after it.
+Terms activated_batch_norm(const Site& site) {
+  Terms results = batch_norm(site);
+  for (size_t i = 5; i < site.inputs.size(); ++i)
+    results[0] = results[0] + with_shape_of(results[0], site[i]);
+  const std::string_view activation = site.node.or_zero("activation_mode").string();
+  if (!activation.empty()) results[0] = apply_named(activation, results[0], site);
+  return results;
+}
+
 Terms batch_norm_gradient(const Site& site) {
   const Term x = images(site, site[1]);
   const Term gradient = with_shape_of(x, site[0]);
@@ -82,6 +92,7 @@ Rules normalization_rules() {
   return {
       {"FusedBatchNormGradV3", "T T float U U U", batch_norm_gradient},
       {"FusedBatchNormV3", "T U U U U", batch_norm},
+      {"_FusedBatchNormEx", "T U U U U num_side_inputs*T", activated_batch_norm},
   };
 }
 

@@ -1,18 +1,21 @@
 """Convolutions and norms give what TensorFlow's own kernels give, and Keras's layers compile whole."""
 
+import platform
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from keras import layers
 from oracle import assert_close, compare, floats, traced, watch
+from support import Worker
 
 raw = tf.raw_ops
 
 CONVOLUTIONS = {"Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter"}
 DEPTHWISE = {"DepthwiseConv2dNative" + suffix for suffix in ("", "BackpropInput", "BackpropFilter")}
 BATCH_NORMS = {"FusedBatchNormV3", "FusedBatchNormGradV3"}
-FUSIONS = {"_FusedConv2D", "_FusedDepthwiseConv2dNative"}
+FUSIONS = {"_FusedConv2D", "_FusedDepthwiseConv2dNative", "_FusedBatchNormEx"}
 OPS = CONVOLUTIONS | DEPTHWISE | BATCH_NORMS | FUSIONS
 
 # Sums of some hundred terms near 1, in another order.
@@ -45,7 +48,6 @@ GEOMETRIES = [
     [
         *GEOMETRIES,
         {"strides": [1, 1, 3, 1], "padding": "SAME"},
-        {"strides": [1, 1, 1, 1], "padding": "SAME", "dilations": [1, 2, 3, 1]},
     ],
     ids=str,
 )
@@ -81,6 +83,20 @@ def test_groups_are_separate_convolutions():
 
     arguments = floats(2, 7, 6, 15), floats(3, 3, 5, 12)
     expected = with_gradients(separately)(*map(tf.constant, arguments))
+    assert_close(traced(with_gradients(convolve), *arguments)(*arguments), expected, TOLERANCE)
+
+
+def test_a_dilated_filter_is_one_with_zeros_between_its_taps():
+    # Without oneDNN, stock TensorFlow has no gradient for it.
+    def convolve(x, w, dilations=(1, 2, 3, 1)):
+        return raw.Conv2D(input=x, filter=w, strides=[1, 1, 1, 1], padding="SAME", dilations=dilations)
+
+    def with_zeros(x, w):
+        spread = tf.pad(w[:, None, :, None], [[0, 0], [0, 1], [0, 0], [0, 2], [0, 0], [0, 0]])
+        return convolve(x, tf.reshape(spread, [6, 6, 3, 5])[:-1, :-2], (1, 1, 1, 1))
+
+    arguments = floats(2, 9, 8, 3), floats(3, 2, 3, 5)
+    expected = with_gradients(with_zeros)(*map(tf.constant, arguments))
     assert_close(traced(with_gradients(convolve), *arguments)(*arguments), expected, TOLERANCE)
 
 
@@ -129,23 +145,35 @@ def test_fused_batch_norm(training, rate):
     assert compare(with_gradients(normalize), *cases, tolerance=TOLERANCE).claimed >= BATCH_NORMS
 
 
-def test_grapplers_fusions_with_convolutions():
+def run_fusions():
     scale, offset, mean, variance = (floats(4, low=0.5, seed=seed) for seed in range(4))
+    batch_norm = tf.compat.v1.nn.fused_batch_norm
 
     def network(x, w, depthwise):
-        biased = tf.nn.relu6(tf.nn.bias_add(tf.nn.conv2d(x, w, 1, "SAME"), offset))
-        normalized = tf.compat.v1.nn.fused_batch_norm(
-            tf.nn.conv2d(biased, w * 2, 2, "SAME"), scale, offset, mean, variance, is_training=False
-        )[0]
-        spread = tf.nn.depthwise_conv2d(tf.nn.leaky_relu(normalized, 0.3), depthwise, [1, 1, 1, 1], "VALID")
-        return tf.nn.relu(tf.nn.bias_add(spread, scale)) * tf.reduce_mean(x)
+        x = tf.nn.relu6(tf.nn.bias_add(tf.nn.conv2d(x, w, 1, "SAME"), offset))
+        x = batch_norm(tf.nn.conv2d(x, w * 2, 2, "SAME"), scale, offset, mean, variance, is_training=False)[0]
+        x = tf.nn.depthwise_conv2d(tf.nn.leaky_relu(x, 0.3), depthwise, [1, 1, 1, 1], "VALID")
+        return tf.nn.relu(batch_norm(tf.nn.relu(tf.nn.bias_add(x, scale)), scale, -offset / 4)[0])
 
     arguments = floats(2, 8, 8, 4), floats(3, 3, 4, 4) / 4, floats(2, 2, 4, 1)
     with watch() as activity:
         actual = tf.function(network)(*arguments)
     assert_close(actual, network(*arguments), TOLERANCE)
-    assert "_FusedConv2D" in activity.claimed
     assert not activity.left
+    return activity.claimed
+
+
+def test_grapplers_fusions_with_convolutions():
+    assert "_FusedConv2D" in run_fusions()
+
+
+@pytest.mark.skipif(platform.system() != "Linux", reason="TensorFlow has oneDNN only on Linux")
+def test_grapplers_fusions_with_convolutions_for_onednn():
+    worker = Worker(TF_ENABLE_ONEDNN_OPTS=1)
+    try:
+        assert worker.run(run_fusions) >= FUSIONS
+    finally:
+        worker.close()
 
 
 def test_sums_that_grappler_turns_into_accumulators_are_compiled():
