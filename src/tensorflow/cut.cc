@@ -165,7 +165,8 @@ class Cutter {
 
   Wire value_of(Slot& slot, const NodeDef& access) {
     if (slot.value) return *slot.value;
-    reads_.push_back({.name = text(builder_.name(), "/read_", reads_.size()),
+    // A session keeps one kernel for each name of a stateful node, whichever of its graphs that is in.
+    reads_.push_back({.name = text(builder_.name(), "/read_", reads_.size(), '_', access.at("dtype").type()),
                       .op = "ReadVariableOp",
                       .device = device_,
                       .inputs = {access.inputs.at(0)},
@@ -229,6 +230,7 @@ class Cutter {
       NodeDef write = topology_.node(slot.last_write);
       if (access_of(write) != Access::kAssign && !only_accumulates(slot)) {
         write.op = "AssignVariableOp";
+        if (!ledger_.survey.is_function) write.name += "/as_assignment";  // See `value_of`.
         write.attributes = {{"dtype", write.at("dtype")}};
       }
       write.inputs.at(1) = builder_.outside(slot.written);

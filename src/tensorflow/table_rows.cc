@@ -210,14 +210,22 @@ class SummedRows {
         node.attributes.insert_or_assign("Tindices", unique.at("T"));
         break;
       case Role::kProduct: break;
-      case Role::kScatter:
-        node.op = "AssignAddVariableOp";
-        node.inputs.erase(node.inputs.begin() + 1);
-        node.attributes = {{"dtype", node.at("dtype")}};
-        break;
+      case Role::kScatter: return added_whole(node);
     }
     node.attributes.erase("_output_shapes");
     return {std::move(node)};
+  }
+
+  // A session keeps one kernel for each name of a stateful node, so the addition cannot have the scatter's.
+  static std::vector<NodeDef> added_whole(const NodeDef& scatter) {
+    const NodeDef addition = {.name = scatter.name + "/dense/addition",
+                              .op = "AssignAddVariableOp",
+                              .device = scatter.device,
+                              .inputs = {scatter.inputs.at(0), scatter.inputs.at(2)},
+                              .controls = scatter.controls,
+                              .attributes = {{"dtype", scatter.at("dtype")}}};
+    return {addition,
+            {.name = scatter.name, .op = "NoOp", .device = scatter.device, .controls = {addition.name}}};
   }
 
   // A scatter refuses a negative id, but a segment sum would skip it. So it becomes one that is too large.
