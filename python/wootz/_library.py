@@ -1,9 +1,11 @@
 """The private entry points of libwootz."""
 
+import contextlib
 import ctypes
 import enum
 import functools
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent
@@ -25,6 +27,7 @@ def _load() -> ctypes.CDLL:
     library.wootz_private_report.restype = ctypes.c_void_p
     library.wootz_private_take_messages.restype = ctypes.c_void_p
     library.wootz_private_free.argtypes = [ctypes.c_void_p]
+    library.wootz_private_offer_graph.argtypes = [ctypes.c_char_p, ctypes.c_size_t]
     return library
 
 
@@ -64,6 +67,16 @@ def report_json() -> str:
 def leave_to_tensorflow(op: str, reason: str) -> None:
     """Adds to the report something that the plugin will never see whole."""
     _load().wootz_private_leave_to_tensorflow(op.encode(), reason.encode())
+
+
+@contextlib.contextmanager
+def offering_graph(graph_def: bytes) -> Iterator[None]:
+    """Has the plugin put this graph in place of the session's, if this thread has one optimized meanwhile."""
+    _load().wootz_private_offer_graph(graph_def, len(graph_def))
+    try:
+        yield
+    finally:
+        _load().wootz_private_offer_graph(None, 0)
 
 
 def hold_messages() -> None:

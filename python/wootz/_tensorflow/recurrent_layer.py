@@ -13,6 +13,12 @@ from wootz._tensorflow.plain_recurrent import Inputs, Options
 
 # A Keras's activation functions, each with the name that the op knows it by.
 Activations = Sequence[tuple[Any, str]]
+# Gives what stands for a weight in the graph that is being built.
+Read = Callable[[Any], Any]
+
+
+def _as_it_is(weight: Any) -> Any:
+    return weight
 
 
 def attempt(layer: Any, build: Callable[[], Any]) -> Any:
@@ -58,7 +64,9 @@ def _has_shape(value: Any, *shape: int | None) -> bool:
     return bool(actual.rank == len(shape) and actual.is_compatible_with(shape))
 
 
-def plan(cell: Any, kind: str, state: list[Any], activations: Activations) -> tuple[Inputs, Options]:
+def plan(
+    cell: Any, kind: str, state: list[Any], activations: Activations, read: Read = _as_it_is
+) -> tuple[Inputs, Options]:
     """Returns all about the op that the cell decides, but for dropout. It is "lstm", "gru" or "simple"."""
     options = Options(
         cell="gru_reset_before" if kind == "gru" and not cell.reset_after else kind,
@@ -70,13 +78,13 @@ def plan(cell: Any, kind: str, state: list[Any], activations: Activations) -> tu
         sequences=False,
         zero_masked=False,
     )
-    input_bias, recurrent_bias = cell.bias if cell.use_bias else None, None
+    input_bias, recurrent_bias = read(cell.bias) if cell.use_bias else None, None
     if options.cell == "gru" and input_bias is not None:
         input_bias, recurrent_bias = tf.unstack(tf.convert_to_tensor(input_bias))
     inputs = Inputs(
         x=None,
-        kernel=cell.kernel,
-        recurrent_kernel=cell.recurrent_kernel,
+        kernel=read(cell.kernel),
+        recurrent_kernel=read(cell.recurrent_kernel),
         input_bias=input_bias,
         recurrent_bias=recurrent_bias,
         h0=state[0],

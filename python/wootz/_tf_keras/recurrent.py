@@ -5,6 +5,7 @@ Every layer comes to `backend.rnn` at last, which is not told whose loop it buil
 
 import contextvars
 import functools
+import types
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -15,7 +16,7 @@ from tf_keras.src.layers.rnn.simple_rnn import SimpleRNNCell
 from tf_keras.src.layers.rnn.stacked_rnn_cells import StackedRNNCells
 
 from wootz._patching import Function, Patch, wrap
-from wootz._tensorflow import private_function, recurrent_layer
+from wootz._tensorflow import private_function, recurrent_layer, session_graph
 from wootz._tensorflow.declining import DeclinedError
 
 _CALL = "self inputs mask training initial_state"
@@ -71,6 +72,7 @@ def patches() -> list[Patch]:
             functools.partial(_wrap_selection, gru.standard_gru),
         ),
         wrap(backend, "rnn", _LOOP, _wrap_loop),
+        *session_graph.patches(),
     ]
 
 
@@ -120,26 +122,43 @@ def _wrap_selection(standard: Function, stock: Function) -> Function:
 
 def _wrap_loop(stock: Function) -> Function:
     def rnn(step_function: Any, inputs: Any, initial_states: Any, *args: Any, **options: Any) -> Any:
-        results = None
-        if (call := _call.get()) is not None and not args:
-            results = recurrent_layer.attempt(
-                call.layer, lambda: _fused_loop(call, inputs, initial_states, options)
+        def loop() -> Any:
+            # A cell may run loops of its own.
+            return _with_note(None, stock, step_function, inputs, initial_states, *args, **options)
+
+        if (call := _call.get()) is None or args:
+            return loop()
+        fused_loop = functools.partial(_fused_loop, call, inputs, initial_states, options)
+        if session_graph.is_being_built():
+            title = type(call.layer).__name__
+            return session_graph.build_region(
+                title, loop, lambda stand_in: tf.nest.flatten(fused_loop(stand_in))
             )
-        # A cell may run loops of its own.
-        return results or _with_note(None, stock, step_function, inputs, initial_states, *args, **options)
+        return recurrent_layer.attempt(call.layer, lambda: fused_loop(lambda value: value)) or loop()
 
     return rnn
 
 
-def _fused_loop(call: _Call, x: Any, initial_states: Any, options: dict[str, Any]) -> tuple[Any, Any, Any]:
+def _fused_loop(
+    call: _Call, x: Any, initial_states: Any, options: dict[str, Any], read: recurrent_layer.Read
+) -> tuple[Any, Any, Any]:
     """Returns what `backend.rnn` does: the last output, all outputs, and the states."""
-    layer, mask = call.layer, options.get("mask")
+    cell, mask = call.layer.cell, options.get("mask")
+    # The layer's attributes may have changed since a session's graph was built.
+    layer = types.SimpleNamespace(
+        return_sequences=options.get("return_all_outputs", True),
+        **{
+            name: options.get(name)
+            for name in ("go_backwards", "time_major", "unroll", "zero_output_for_mask")
+        },
+    )
     if options.get("constants") or tf.is_tensor(options.get("input_length")):
         raise DeclinedError("it has constants, or a ragged input")
-    stacked = _is_stock(layer.cell) and type(layer.cell) is StackedRNNCells
-    cells, states = (layer.cell.cells, initial_states) if stacked else ([layer.cell], [initial_states])
-    states = [tf.nest.flatten(state) for state in states]
-    if stacked and (len(cells) < 2 or layer.cell.reverse_state_order):
+    stacked = _is_stock(cell) and type(cell) is StackedRNNCells
+    cells, states = (cell.cells, initial_states) if stacked else ([cell], [initial_states])
+    states = [[*map(read, tf.nest.flatten(state))] for state in states]
+    x, mask = read(x), None if mask is None else read(mask)
+    if stacked and (len(cells) < 2 or cell.reverse_state_order):
         raise DeclinedError("its stack has only one cell, or has its states in reverse")
     for cell in cells:
         _check_cell(cell, call)
@@ -147,7 +166,7 @@ def _fused_loop(call: _Call, x: Any, initial_states: Any, options: dict[str, Any
         x, mask = _swap_time(x), _swap_time(mask)
     recurrent_layer.check_shapes(x, mask, cells, states, lstm_class=lstm.LSTMCell)
     plans = [
-        recurrent_layer.plan(cell, _KINDS[type(cell)], state, _ACTIVATIONS)
+        recurrent_layer.plan(cell, _KINDS[type(cell)], state, _ACTIVATIONS, read)
         for cell, state in zip(cells, states, strict=True)
     ]
     last_output, outputs, final_states = recurrent_layer.emit(layer, x, mask, plans)

@@ -1,7 +1,7 @@
 """Runs the steps of tf-keras's `fit`, `evaluate` and `predict` as private functions.
 
-That is with eager execution on. With it off, the step is part of the graph that the user saves, and is left
-to the plugin; all that remains to do there is to warn of a mistake that makes an epoch take hours.
+That is with eager execution on. With it off, the step is part of a session's graph, and all that there is
+to do here is to warn of a mistake that makes an epoch take hours.
 """
 
 import functools

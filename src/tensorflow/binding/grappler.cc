@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "runtime/report.h"
 #include "tensorflow/binding/c_api.h"
+#include "tensorflow/offer.h"
 #include "tensorflow/optimizer.h"
 
 namespace wootz::tensorflow {
@@ -39,8 +40,12 @@ std::vector<std::string> list_names(const TF_GrapplerItem* item,
 void run(Visit* visit, const TF_Buffer& graph, const TF_GrapplerItem* item, TF_Buffer& result) {
   const Demands demands = {list_names(item, tf().GetNodesToPreserveListSize, tf().GetNodesToPreserveList),
                            list_names(item, tf().GetFetchNodesListSize, tf().GetFetchNodesList)};
-  const Optimized optimized = optimize({static_cast<const char*>(graph.data), graph.length}, demands);
-  if (visit == nullptr || !std::exchange(visit->reported, true)) {
+  const std::string_view given(static_cast<const char*>(graph.data), graph.length);
+  // An offered graph is cut at the second visit, once Grappler's own passes have seen it.
+  Optimized optimized = {.graph = take_offered_graph(given, demands)};
+  const bool is_offered = optimized.graph.has_value();
+  if (!is_offered) optimized = optimize(given, demands);
+  if (!is_offered && (visit == nullptr || !std::exchange(visit->reported, true))) {
     for (const auto& [key, count] : optimized.left)
       runtime::report::leave_to_tensorflow(key.first, key.second, count);
   }

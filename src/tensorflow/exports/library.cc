@@ -6,6 +6,7 @@
 #include "base/messages.h"
 #include "runtime/report.h"
 #include "tensorflow/binding/plugin.h"
+#include "tensorflow/offer.h"
 
 namespace {
 
@@ -36,6 +37,11 @@ void wootz_private_suggest_threads(int count) { wootz::tensorflow::note_intra_op
 
 void wootz_private_leave_to_tensorflow(const char* op, const char* reason) {
   contained([&] { wootz::runtime::report::leave_to_tensorflow(op, reason); });
+}
+
+// The bytes are the caller's, until it offers none.
+void wootz_private_offer_graph(const char* bytes, size_t size) {
+  wootz::tensorflow::offer_graph({bytes, size});
 }
 
 void wootz_private_hold_messages(int held) {

@@ -11,6 +11,8 @@ import tensorflow as tf
 from recording import engine_calls, new_reasons, numbers, reasons_left
 from support import assert_same, run_python
 
+import wootz
+
 keras = pytest.importorskip("tf_keras")
 layers = keras.layers
 
@@ -110,18 +112,40 @@ def test_an_overridden_step_with_a_new_optimizer(twins, steps_per_execution):
     assert compare(twins, train_with_own_step, steps_per_execution)[0] > 0
 
 
-def train_in_a_session(name):
+def train_in_a_session():
+    """Has a mask, a branch on the learning phase, and a state that one layer hands to the next."""
     with old_style():
-        v1 = importlib.import_module("tf_keras.api._v1.keras.layers")
-        recurrent = layers.Bidirectional(layers.LSTM(3)) if name == "Adam" else v1.GRU(3)
-        return exercise(text_model(recurrent), getattr(keras.optimizers.legacy, name)(0.01))
+        ids = keras.Input([5])
+        x = layers.Embedding(9, 4, mask_zero=True)(ids)
+        x, state, _ = layers.LSTM(3, return_sequences=True, return_state=True, go_backwards=True)(x)
+        old_gru = importlib.import_module("tf_keras.api._v1.keras.layers").GRU
+        x = old_gru(3, recurrent_activation="sigmoid")(layers.Dropout(0.3)(x), initial_state=state)
+        model = keras.Model(ids, layers.Dense(2)(x))
+        results, *activity = exercise(model, keras.optimizers.legacy.Adam(0.01))
+        return (results, model.predict(IDS)), *activity, programs_of_layers()
 
 
-@pytest.mark.parametrize("name", ["Adam", "RMSprop"])
-def test_fit_with_eager_execution_off(twins, name):
-    calls, reasons = compare(twins, train_in_a_session, name)
-    assert calls >= 6
-    assert not [op for op in reasons if op.startswith("ResourceApply")]
+def programs_of_layers():
+    return [program["name"] for program in wootz.report()["programs"] if "respelled" in program["name"]]
+
+
+def test_fit_with_eager_execution_off(twins):
+    (expected, *_), (actual, calls, reasons, programs) = twins.run(train_in_a_session)
+    assert_same(actual, expected, 2e-5)
+    assert calls >= 7 and programs
+    assert not [op for op, _ in reasons if re.search("Session|LSTM|GRU|TensorList|ResourceApply|Unique", op)]
+
+
+def differentiate_twice():
+    with old_style():
+        reasons, x = reasons_left(), keras.Input([2, 3])
+        [slope] = tf.gradients(layers.SimpleRNN(2)(x), x)
+        results = keras.backend.function([x], tf.gradients(tf.square(slope), x))([numbers(4, 2, 3)])
+        return results, 0, new_reasons(reasons)
+
+
+def test_a_gradient_of_a_gradient_in_a_session_keeps_the_loop(twins):
+    assert "gradient of its gradient" in compare(twins, differentiate_twice)[1]["SimpleRNN"]
 
 
 def train_on_computed_tensors():
