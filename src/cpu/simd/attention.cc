@@ -33,9 +33,43 @@ HWY_INLINE Vector sum_row(int64_t columns, const Term& term) {
       kFloats, fold_row(columns, splat(0.0F), term, [](Vector x, Vector y) HWY_ATTR { return x + y; }));
 }
 
-// A row's last vector reaches into the next row, which is written later, or multiplied by 1.
+// 2^((x - largest) * rate) for x <= largest, and zero from `floor` down, where the power is -127. Most of
+// attention's time outside its products is here, so it takes fewer steps than math::exp does.
+template <typename V>
+HWY_INLINE V weigh(V x, Vector largest, Vector rate, Vector floor) {
+  const auto shift = [=](Vector logit) HWY_ATTR {
+#if HWY_ARCH_X86
+    return hn::Max(floor, logit - largest);  // This gives its second operand for a NaN.
+#else
+    return hn::IfThenElse(logit - largest < floor, floor, logit - largest);
+#endif
+  };
+  const V gaps = math::each(shift, x);
+  const V powers =
+      math::each([=](Vector gap) HWY_ATTR { return hn::MulAdd(gap, rate, splat(math::kRounder)); }, gaps);
+  const V rests = math::each([=](Vector gap, Vector power)
+                                 HWY_ATTR { return hn::MulSub(gap, rate, power - splat(math::kRounder)); },
+                             gaps, powers);
+  const auto scale = [](Vector near, Vector power)
+                         HWY_ATTR { return near * math::power_of_two(hn::BitCast(Tag<int32_t>(), power)); };
+  return math::each(scale,
+                    math::polynomial(rests, 1.0F, 0.693146977F, 0.240222418F, 0.0555073384F, 0.00967152875F,
+                                     0.00132647396F),
+                    powers);
+}
+
+// A row's last vector reaches into the next row, and must spoil neither its logits nor its weights.
 HWY_FLATTEN void softmax(const float* logits, float scale, int64_t rows, int64_t columns, float* result) {
-  const Vector factor = splat(scale);
+  // The usual scale neither reorders the logits nor makes one overflow, so it can wait for the exponential.
+  constexpr float kLeastScale = 1e-9F;
+  if (!(kLeastScale <= scale && scale <= 1)) {
+    transform(
+        result, rows * columns, [=](Vector logit) HWY_ATTR { return logit * splat(scale); }, logits);
+    logits = result;
+    scale = 1;
+  }
+  const Vector rate = splat(scale * std::numbers::log2e_v<float>);
+  const Vector floor = splat(-127.0F) / rate;
   for (int64_t band = 0; band < rows; band += kBand) {
     const int64_t height = std::min(kBand, rows - band);
     Vector totals[kBand];
@@ -43,29 +77,31 @@ HWY_FLATTEN void softmax(const float* logits, float scale, int64_t rows, int64_t
     for (int64_t row = 0; row < height; ++row) {
       const float* x = logits + (band + row) * columns;
       const Vector largest = fold_row(
-          columns, splat(-math::kInfinity), [&](int64_t i) HWY_ATTR { return load(x + i) * factor; },
+          columns, splat(-math::kInfinity), [&](int64_t i) HWY_ATTR { return load(x + i); },
           [](Vector a, Vector b) HWY_ATTR { return hn::Max(a, b); });
       totals[row] = hn::MaxOfLanes(kFloats, largest);
     }
     for (int64_t row = 0; row < height; ++row) {
       const float* x = logits + (band + row) * columns;
       float* y = result + (band + row) * columns;
-      const auto shift = [&, largest = totals[row]](Vector logit)
-                             HWY_ATTR { return logit * factor - largest; };
+      const Vector largest = totals[row];
       Vector sum = splat(0.0F);
       int64_t i = 0;
       for (; i + math::Bundle::kCount <= columns; i += math::Bundle::kCount) {
-        const math::Bundle values = math::exp_of_nonpositive(math::each(shift, math::load_bundle(x + i)));
+        const math::Bundle values = weigh(math::load_bundle(x + i), largest, rate, floor);
         math::store_bundle(values, y + i);
         sum += (values.at[0] + values.at[1]) + (values.at[2] + values.at[3]);
       }
       for (; i < columns; i += kLanes) {
-        const Vector value = math::exp_of_nonpositive(shift(load(x + i)));
-        store(value, y + i);
-        sum += hn::IfThenElseZero(hn::FirstN(kFloats, columns - i), value);
+        const Vector value = weigh(load(x + i), largest, rate, floor);
+        const Mask inside = hn::FirstN(kFloats, columns - i);
+        store(hn::IfThenElse(inside, value, load(x + i)), y + i);
+        sum += hn::IfThenElseZero(inside, value);
       }
-      totals[row] = splat(1.0F) / hn::SumOfLanes(kFloats, sum);
+      totals[row] = sum;
     }
+    for (int64_t row = 0; row < height; ++row)
+      totals[row] = splat(1.0F) / hn::SumOfLanes(kFloats, totals[row]);
     for (int64_t row = 0; row < height; ++row) {
       float* y = result + (band + row) * columns;
       const Vector share = totals[row];
