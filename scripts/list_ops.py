@@ -14,11 +14,36 @@ INTRODUCTION = """\
 The plugin compiles these TensorFlow ops, on float32, int32, int64 and bool. It also takes reads and writes of
 variables. Names that start with an underscore are Grappler's fusions.
 
-Some are taken only in part, such as `Mean` for floats, or pooling with the channels last. `wootz.report()` gives the
-reason for each op that was left to TensorFlow, and [tensorflow.md](tensorflow.md) has the general rules.
+Some are taken only in part, such as `Mean` for floats, or pooling with the channels last. `wootz.report()`
+gives the reason for each op that was left to TensorFlow. [tensorflow.md](tensorflow.md) has the general rules.
 
 | Family | Ops |
 |---|---|
+"""
+
+
+NOTES = """
+## Where TensorFlow leaves the answer open
+
+| Op | Wootz |
+|---|---|
+| `MaxPool` | NaN never wins, as with oneDNN. The first of equal maxima takes the gradient |
+| `TopKV2` | NaN ranks above every number. The result is always sorted |
+| `StatelessRandomNormalV2` | The same stream, up to rounding. Uniform draws are equal bit for bit |
+
+## Attention
+
+A product, a softmax and the product after it run as one kernel, and their gradients as another, so the matrix
+of scores is never in memory. Any element-wise work may lie between them: scales, biases, masks, dropout. This
+serves `MultiHeadAttention`, `GroupQueryAttention`, `Attention`, `keras.ops.dot_product_attention`, and the same
+written by hand.
+
+The ops run one by one, with the scores in memory, if:
+
+- something else reads the scores or their gradient, as `return_attention_scores` and a learned bias do;
+- a head is wider than 256, or there are fewer than 4 queries;
+- the softmax is over several axes;
+- an op that is left to TensorFlow puts the forward and backward passes in different clusters.
 """
 
 
@@ -36,7 +61,7 @@ def page() -> str:
         f"| {name.replace('_', ' ').capitalize()} | {' '.join(f'`{op}`' for op in ops)} |\n"
         for name, ops in families().items()
     )
-    return INTRODUCTION + "".join(rows)
+    return INTRODUCTION + "".join(rows) + NOTES
 
 
 if __name__ == "__main__":

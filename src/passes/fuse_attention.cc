@@ -93,7 +93,7 @@ class Finder {
     std::vector<int> queue = {softmax};
     for (size_t next = 0; next < std::min<size_t>(queue.size(), kMaxAttentionNodes); ++next) {
       const int id = queue[next];
-      const Shape found = product_shape(id);
+      Shape found = product_shape(id);
       if (!found.empty() && found[0] > 0 && found[1] >= kMinRows && found[2] == columns && columns > 1) {
         return found;
       }

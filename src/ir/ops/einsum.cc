@@ -186,16 +186,16 @@ class Lowering {
       return sum_to({apply(builder_, Function::kMultiply, {arrange(a, order), arrange(b, order)}), order},
                     wanted);
     }
-    // Each group of axes may keep the order that it has in an operand, or take the result's.
+    // Each group of axes may keep the order that it has in an operand, or take the result's, or else b's.
     int64_t least = std::numeric_limits<int64_t>::max();
     std::array<Side, 2> sides{};
     Labels product;
+    const auto orders = [&](const Labels& group, const Labels& operand) {
+      return std::array{among(operand, group), among(wanted + b.labels, group)};
+    };
     for (const auto& [left, right] : {std::pair{&a, &b}, std::pair{&b, &a}}) {
-      const auto orders = [&](const Labels& group, const Labels& other) {
-        return std::array{among(other, group), among(wanted + right->labels, group)};
-      };
       for (const Labels& items : orders(batch, left->labels)) {
-        for (const Labels& depth : orders(summed, left->labels)) {
+        for (const Labels& depth : orders(summed, a.labels)) {
           for (const Labels& rows : orders(without(left->labels, shared), left->labels)) {
             for (const Labels& columns : orders(without(right->labels, shared), right->labels)) {
               const std::array pair = {cheaper_side(*left, items, rows, depth),
