@@ -15,7 +15,7 @@ The plugin compiles these TensorFlow ops, on float32, int32, int64 and bool. It 
 variables. Names that start with an underscore are Grappler's fusions.
 
 Some are taken only in part, such as `Mean` for floats, or pooling with the channels last. `wootz.report()`
-gives the reason for each op that was left to TensorFlow. [tensorflow.md](tensorflow.md) has the general rules.
+gives the reason for each op that was left to TensorFlow. [tensorflow.md](tensorflow.md) has the rules.
 
 | Family | Ops |
 |---|---|
@@ -35,8 +35,8 @@ NOTES = """
 
 A product, a softmax and the product after it run as one kernel, and their gradients as another, so the matrix
 of scores is never in memory. Any element-wise work may lie between them: scales, biases, masks, dropout. This
-serves `MultiHeadAttention`, `GroupQueryAttention`, `Attention`, `keras.ops.dot_product_attention`, and the same
-written by hand.
+serves `MultiHeadAttention`, `GroupQueryAttention`, `Attention`, `keras.ops.dot_product_attention`, and the
+same written by hand.
 
 The ops run one by one, with the scores in memory, if:
 

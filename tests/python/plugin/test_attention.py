@@ -88,6 +88,8 @@ LAYERS = {
     "function": (layers.Identity, lambda f, x, y: bare(x, y, bias=floats(1, 2, 12, 9), is_causal=True)),
     "scores": (heads, lambda f, x, y: f(x, y, return_attention_scores=True)[1]),
 }
+if not hasattr(keras.ops, "dot_product_attention"):
+    del LAYERS["function"]
 
 
 def step_of(name):
@@ -108,8 +110,6 @@ def step_of(name):
 
 @pytest.mark.parametrize("name", LAYERS)
 def test_attention_follows_stock(name):
-    if name == "function" and not hasattr(keras.ops, "dot_product_attention"):
-        pytest.skip("this Keras has no dot_product_attention")
     inputs = tf.constant(floats(3, 12, 10)), tf.constant(floats(3, 9, 10))
     # The first call makes the weights, and each call advances the seed.
     eager = step_of(name)
@@ -125,9 +125,9 @@ def test_attention_follows_stock(name):
 KERNELS_OF_ALL_STEPS = """
     import sys
     sys.path[:0] = sys.argv[1:]
-    import keras, tensorflow as tf, test_attention as tests
+    import tensorflow as tf, test_attention as tests
 
-    for name in set(tests.LAYERS) - {"scores", *([] if hasattr(keras.ops, "dot_product_attention") else ["function"])}:
+    for name in set(tests.LAYERS) - {"scores"}:
         step = tests.step_of(name)
         inputs = tf.ones([3, 12, 10]), tf.ones([3, 9, 10])
         step(*inputs)

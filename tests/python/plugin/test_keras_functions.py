@@ -17,6 +17,8 @@ INPUTS = np.concatenate([floats(4, 4, low=-7, high=7), np.float32([[0, 0.5, -0.5
 # What the required arguments are given.
 ARGUMENTS = {"num_classes": 4, "target_class_ids": [0, 1]}
 ABSTRACT = {"Loss", "Reduction", "Metric", "MeanMetricWrapper", "Mean", "Sum"}
+# These rescale the labels only if all are 0 or 1, and TensorFlow runs a branch that data decides.
+BRANCHING = {"Hinge", "SquaredHinge"}
 TAKE_IDS = ("Sparse", "Circle", "CategoricalGeneralized")
 
 
@@ -34,7 +36,7 @@ def targets(name):
     return IDS if name.startswith(TAKE_IDS) else LABELS
 
 
-def check(make_function, *inputs):
+def check(make_function, *inputs, has_branch=False):
     """The batch size is unknown, as under `fit`. The gradient is by the last input."""
 
     def step_of(function):
@@ -57,14 +59,14 @@ def check(make_function, *inputs):
     with watch() as activity:
         actual = compiled(*inputs)
     assert_close(actual, step_of(make_function())(*inputs), 2e-5)
-    assert not activity.left
-    assert len(activity.clusters) == 1
+    assert set(activity.left) <= ({"Mul", "Sub"} if has_branch else set())
+    assert len(activity.clusters) == (2 if has_branch else 1)
 
 
 ACTIVATIONS = members(keras.activations, inspect.isfunction, {"get", "serialize", "deserialize"})
 # CTC is a loop over sparse tensors.
-LOSSES = members(keras.losses, inspect.isclass, ABSTRACT | {"CTC", "Hinge", "SquaredHinge"})
-METRICS = members(keras.metrics, inspect.isclass, ABSTRACT | {"Hinge", "SquaredHinge"})
+LOSSES = members(keras.losses, inspect.isclass, ABSTRACT | {"CTC"})
+METRICS = members(keras.metrics, inspect.isclass, ABSTRACT)
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)
@@ -75,7 +77,7 @@ def test_activation(name):
 
 @pytest.mark.parametrize("name", LOSSES)
 def test_loss(name):
-    check(LOSSES[name], targets(name), PROBABILITIES)
+    check(LOSSES[name], targets(name), PROBABILITIES, has_branch=name in BRANCHING)
 
 
 @pytest.mark.parametrize("name", METRICS)
@@ -85,7 +87,7 @@ def test_metric(name):
         metric(targets(name), PROBABILITIES[::-1].copy())
         return lambda truth, guess: tf.stop_gradient(tf.cast(metric(truth, guess), "float32"))
 
-    check(make_metric, targets(name), PROBABILITIES)
+    check(make_metric, targets(name), PROBABILITIES, has_branch=name in BRANCHING)
 
 
 def test_upsampling():
