@@ -88,8 +88,10 @@ class Judge {
     decline_if(survey_.is_exposed(id), "the session's caller feeds or fetches it");
     decline_if(!survey_.needed[id], "the session may not need it");
     decline_if(asks_for_other_kernel(node), "it asks for another kernel");
+    constexpr int64_t kMaxClaimedCount = 1 << 22;
     // Constants are there before anything runs. Only those that wait for something stand in a cluster's way.
-    decline_if(node.op == "Const" && (node.controls.empty() || !survey_.is_small_constant(id)),
+    decline_if(node.op == "Const" &&
+                   (node.controls.empty() || node.at("value").tensor_shape().count() > kMaxClaimedCount),
                "it is a constant");
   }
 

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <set>
 #include <tuple>
 
+#include "tensorflow/assertions.h"
 #include "tensorflow/importer.h"
 
 namespace wootz::tensorflow {
@@ -90,12 +92,40 @@ bool is_weighty(const NodeDef& node, const Verdict& verdict) {
          verdict.has_list();
 }
 
-bool pays(const Survey& survey, const std::vector<Verdict>& verdicts, const Cluster& cluster) {
+// Grappler drops an op whose outputs nothing reads, and the checks in it would go too.
+bool may_lose_a_check(const Topology& topology, const std::vector<Verdict>& verdicts,
+                      const Cluster& cluster) {
+  if (std::ranges::none_of(cluster, [&](int id) { return topology.node(id).op == kCheckOp; })) return false;
+  const std::set<int> members(cluster.begin(), cluster.end());
+  std::set<int> computed;
+  for (const int id : topology.order()) {
+    const bool reads =
+        std::ranges::any_of(topology.inputs(id), [&](Port input) { return computed.contains(input.node); });
+    if (reads && (!members.contains(id) || is_write(access_of(topology.node(id))))) return false;
+    if (members.contains(id) && (reads || verdicts[id].works)) computed.insert(id);
+  }
+  return true;
+}
+
+// The steps of a loop that stays, and pushes or pops for a gradient, overlap. That gains more than clusters
+// do.
+std::set<int> find_overlapping_scopes(const Survey& survey, const std::vector<Verdict>& verdicts) {
+  std::set<int> scopes;
+  for (const int id : survey.topology.order()) {
+    if (!verdicts[id].claimed && survey.topology.node(id).is_any({"TensorListPushBack", "TensorListPopBack"}))
+      scopes.insert(survey.liveness.scopes[id]);
+  }
+  scopes.erase(Liveness::kAlways);
+  return scopes;
+}
+
+bool pays(const Survey& survey, const std::vector<Verdict>& verdicts, const Cluster& cluster, bool overlaps) {
+  if (std::ranges::any_of(cluster,
+                          [&](int id) { return is_weighty(survey.topology.node(id), verdicts[id]); }))
+    return true;
   const int least =
       survey.liveness.scopes[cluster[0]] == Liveness::kAlways ? kMinWorkingOps : kMinConditionalOps;
-  return std::ranges::count_if(cluster, [&](int id) { return verdicts[id].works; }) >= least ||
-         std::ranges::any_of(cluster,
-                             [&](int id) { return is_weighty(survey.topology.node(id), verdicts[id]); });
+  return !overlaps && std::ranges::count_if(cluster, [&](int id) { return verdicts[id].works; }) >= least;
 }
 
 }  // namespace
@@ -112,13 +142,23 @@ std::vector<Cluster> form_clusters(const Survey& survey, std::vector<Verdict>& v
     if (verdicts[id].claimed)
       groups[{levels[id], topology.node(id).device, survey.liveness.scopes[id]}].push_back(id);
   }
+  const std::set<int> overlapping = find_overlapping_scopes(survey, verdicts);
   std::vector<Cluster> clusters;
   for (auto& [key, group] : groups) {
-    if (pays(survey, verdicts, group)) {
+    const bool overlaps = overlapping.contains(survey.liveness.scopes[group[0]]);
+    // A check that is left shows in the result, and the graph is then compiled again with its assertion.
+    if (may_lose_a_check(topology, verdicts, group)) {
+      const auto is_check = [&](int id) { return topology.node(id).op == kCheckOp; };
+      for (const int id : group) verdicts[id].claimed = !is_check(id);
+      std::erase_if(group, is_check);
+    }
+    if (!group.empty() && pays(survey, verdicts, group, overlaps)) {
       clusters.push_back(std::move(group));
       continue;
     }
-    for (const int id : group) verdicts[id] = {.reason = "too few ops around it could be compiled with it"};
+    for (const int id : group)
+      verdicts[id] = {.reason = overlaps ? "it is in a loop that stays, whose steps TensorFlow overlaps"
+                                         : "too few ops around it could be compiled with it"};
   }
   return clusters;
 }

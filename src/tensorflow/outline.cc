@@ -1,5 +1,6 @@
 #include "tensorflow/outline.h"
 
+#include "tensorflow/assertions.h"
 #include "tensorflow/importer.h"
 #include "tensorflow/rules/rule.h"
 #include "tensorflow/variables.h"
@@ -53,6 +54,7 @@ void Outline::add_members(const std::vector<int>& members) {
       hoist_read(id);
       continue;
     }
+    decline_unless(node.op != kCheckOp, "it has an assertion");
     decline_unless(has_rule(node.op), "Wootz has no kernel for its op ", node.op);
     decline_unless(!asks_for_other_kernel(node), "its op ", node.op, " asks for another kernel");
     if (node.op == "Identity") forward({id, 0}, topology_.inputs(id).at(0));

@@ -5,11 +5,14 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "tensorflow/assertions.h"
+
 namespace wootz::tensorflow {
 
 std::vector<Respelling> find_respellings(const GraphDef& graph, const Demands& demands) {
   std::vector<Respelling> found = spell_out_updates(graph);
   std::ranges::move(respell_table_rows(graph, demands), std::back_inserter(found));
+  std::ranges::move(respell_assertions(graph), std::back_inserter(found));
   return found;
 }
 

@@ -79,6 +79,31 @@ def test_an_assertion_guards_what_follows_it():
         traced(function, X, np.int32(3))(X, np.int32(3))
 
 
+@pytest.mark.parametrize("guards_work", [False, True])
+def test_an_assertion_on_shapes_splits_nothing_and_is_never_lost(guards_work):
+    @tf.function(input_signature=[tf.TensorSpec([None, None])] * 2)
+    def function(x, y):
+        x = positive(x) if guards_work else x
+        with tf.control_dependencies([tf.debugging.assert_equal(tf.shape(x) + 1, tf.shape(y) + 1, "unlike")]):
+            return positive(x) if guards_work else tf.identity(x)
+
+    with watch() as activity:
+        function(X, X)
+    assert not guards_work or (activity.calls, activity.around["Assert"]) == (1, 0)
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"(?s)unlike.*\[4.5\].*\[3.5\]"):
+        function(X, X[:2])
+
+
+def test_a_large_constant_that_waits_splits_nothing():
+    def function(x):
+        y = positive(x)
+        with tf.control_dependencies([y]):
+            table = tf.constant(floats(400, 3, 4))
+        return positive(y * table)
+
+    assert compare(function, (X,), tolerance=1e-5).calls == 1
+
+
 def test_an_op_without_a_kernel_splits_a_cluster_in_two():
     activity = compare(lambda x: positive(tf.math.cumulative_logsumexp(positive(x))), (X,), tolerance=1e-5)
     assert len(activity.clusters) == 2
