@@ -84,7 +84,7 @@ LAYERS = {
     ),
     "groups": (groups, lambda f, x, y: f(x, y, attention_mask=x[..., :9] > 0)),
     "groups with dropout": (lambda: groups(dropout=0.3), lambda f, x, y: f(x, y, training=True)),
-    "luong": (layers.Attention, lambda f, x, y: f([x, y], mask=[None, PADDING])),
+    "luong": (layers.Attention, lambda f, x, y: f([x, y], use_causal_mask=True)),
     "function": (layers.Identity, lambda f, x, y: bare(x, y, bias=floats(1, 2, 12, 9), is_causal=True)),
     "scores": (heads, lambda f, x, y: f(x, y, return_attention_scores=True)[1]),
 }
