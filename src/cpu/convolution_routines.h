@@ -38,7 +38,14 @@ struct DepthwisePixels {
 };
 
 struct ConvolutionRoutines {
+  static constexpr int64_t kMostThinColumns = 3;
+
   void (*multiply)(const GatheredProduct& product);
+
+  // For columns too few to fill a vector, which then runs along the depth. The panel is transposed, and
+  // `source_step` is the length of its rows. The segments are contiguous, and whole vectors long.
+  void (*multiply_thin)(const GatheredProduct& product);
+
   void (*filter_depthwise)(const DepthwisePixels& pixels, const float* weights, float* target);
 
   // Adds to the weights' gradient, given the target's.

@@ -39,10 +39,12 @@ class Convolve final : public Kernel {
         stencil_(sizes, goes_back_),
         tap_depth_(stencil_.source()[3] / sizes.groups),
         depth_(sizes.taps() * tap_depth_),
+        is_thin_(stencil_.target()[3] / sizes.groups <= ConvolutionRoutines::kMostThinColumns &&
+                 tap_depth_ % routines_.lanes == 0),
         tap_places_(place_taps(sizes, goes_back_)),
         panels_(cut_into_panels(sizes.groups, stencil_.target()[3], routines_)),
         padded_columns_(panels_.back().padded_before + round_up(panels_.back().width, routines_.lanes)),
-        pieces_(depth_, divide_up(depth_ * routines_.panel, kPieceFloats)),
+        pieces_(depth_, is_thin_ ? 1 : divide_up(depth_ * routines_.panel, kPieceFloats)),
         blocks_(stencil_.target(), block_pixels(), threads_) {
     for (int64_t i = 0; i < stencil_.class_count(); ++i) classes_.push_back(plan_class(i));
     // Few blocks are shared out by columns.
@@ -145,10 +147,18 @@ class Convolve final : public Kernel {
     const int64_t group_inputs = sizes_.inputs / sizes_.groups;
     const int64_t input = goes_back_ ? panel.first - panel.group * group_inputs : band.first;
     const int64_t output = goes_back_ ? panel.group * tap_depth_ + band.first : panel.first;
-    routines_.pack({filter + (tap * group_inputs + input) * sizes_.outputs + output,
-                    goes_back_ ? 1 : sizes_.outputs, goes_back_ ? sizes_.outputs : 1, band.size(),
-                    panel.width, packed + panel.padded_before * depth_, depth_,
-                    tap_places_[tap] * tap_depth_ + band.first});
+    const float* source = filter + (tap * group_inputs + input) * sizes_.outputs + output;
+    const int64_t first_row = tap_places_[tap] * tap_depth_ + band.first;
+    float* target = packed + panel.padded_before * depth_;
+    if (!is_thin_) {
+      routines_.pack({source, goes_back_ ? 1 : sizes_.outputs, goes_back_ ? sizes_.outputs : 1, band.size(),
+                      panel.width, target, depth_, first_row});
+    } else if (goes_back_) {
+      routines_.move_rows({source, sizes_.outputs}, {}, {target + first_row, depth_}, panel.width,
+                          band.size(), false);
+    } else {
+      routines_.transpose({source, sizes_.outputs}, {target + first_row, depth_}, band.size(), panel.width);
+    }
   }
 
   void run_task(const Invocation& call, int64_t task, int thread) const {
@@ -194,10 +204,11 @@ class Convolve final : public Kernel {
         pieces_.size(next.piece) * next_width};
     for (size_t i = 0; i < classes_.size(); ++i) {
       if (!takes_part(i)) continue;
-      routines_.convolution->multiply(
-          {lists[i], classes_[i].pieces[piece], call.operand<float>(0) + panel.group * tap_depth_, 1,
-           packed + panel.padded_before * depth_, panel.width, call.result<float>() + panel.first,
-           piece > classes_[i].opening, i == fetcher ? ahead : Lookahead{}});
+      (is_thin_ ? routines_.convolution->multiply_thin : routines_.convolution->multiply)(
+          {lists[i], classes_[i].pieces[piece], call.operand<float>(0) + panel.group * tap_depth_,
+           is_thin_ ? depth_ : 1, packed + panel.padded_before * depth_, panel.width,
+           call.result<float>() + panel.first, piece > classes_[i].opening,
+           i == fetcher ? ahead : Lookahead{}});
     }
   }
 
@@ -207,6 +218,7 @@ class Convolve final : public Kernel {
   int threads_;
   Stencil stencil_;
   int64_t tap_depth_, depth_;
+  bool is_thin_;
   Dims tap_places_;
   std::vector<Panel> panels_;
   int64_t padded_columns_;

@@ -87,6 +87,45 @@ void multiply(const GatheredProduct& p) {
                           : multiply_rows<kVectors, true>(p, p.rows.data(), count, prefetcher);
 }
 
+template <int kColumns, int kRows = kColumns == 1 ? 8 : 4>
+void multiply_thin_rows(const GatheredProduct& p, std::span<const RowPlace> rows) {
+  for (; rows.size() >= kRows; rows = rows.subspan(kRows)) {
+    Vector sums[kRows][kColumns];
+    const float* sources[kRows];
+    HWY_UNROLL(8)
+    for (int row = 0; row < kRows; ++row) {
+      sources[row] = p.source + rows[row].source;
+      for (Vector& sum : sums[row]) sum = hn::Zero(kFloats);
+    }
+    for (const Segment& segment : p.segments) {
+      for (int64_t i = 0; i < segment.length; i += kLanes) {
+        Vector weights[kColumns];
+        for (int j = 0; j < kColumns; ++j)
+          weights[j] = load(p.panel + j * p.source_step + segment.first_row + i);
+        HWY_UNROLL(8)
+        for (int row = 0; row < kRows; ++row) {
+          const Vector elements = load(sources[row] + segment.source + i);
+          for (int j = 0; j < kColumns; ++j) sums[row][j] = hn::MulAdd(elements, weights[j], sums[row][j]);
+        }
+      }
+    }
+    HWY_UNROLL(8)
+    for (int row = 0; row < kRows; ++row) {
+      float* const target = p.target + rows[row].target;
+      for (int j = 0; j < kColumns; ++j)
+        target[j] = hn::GetLane(hn::SumOfLanes(kFloats, sums[row][j])) + (p.accumulate ? target[j] : 0);
+    }
+  }
+  if constexpr (kRows > 1) multiply_thin_rows<kColumns, 1>(p, rows);
+}
+
+void multiply_thin(const GatheredProduct& p) {
+  static_assert(ConvolutionRoutines::kMostThinColumns == 3);
+  (p.columns == 1   ? multiply_thin_rows<1>
+   : p.columns == 2 ? multiply_thin_rows<2>
+                    : multiply_thin_rows<3>)(p, p.rows);
+}
+
 // Fetches what a DepthwisePixels says is next, evenly over its pixels and channels.
 class DepthwisePrefetcher {
  public:
@@ -187,7 +226,8 @@ void correlate_depthwise(const DepthwisePixels& p, const float* gradient, float*
 }  // namespace
 
 void add_convolution_routines(Routines& routines) {
-  static constexpr ConvolutionRoutines kTable = {multiply<>, filter_depthwise<>, correlate_depthwise<>};
+  static constexpr ConvolutionRoutines kTable = {multiply<>, multiply_thin, filter_depthwise<>,
+                                                 correlate_depthwise<>};
   routines.convolution = &kTable;
 }
 

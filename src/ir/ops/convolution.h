@@ -43,7 +43,7 @@ struct Convolution {
   Attributes attributes() const;
 
   int64_t taps() const { return y.taps * x.taps; }
-  bool is_depthwise() const { return groups == inputs && groups == outputs && groups > 1; }
+  bool is_depthwise() const { return groups == inputs && groups == outputs; }
   Shape input_shape() const { return {batch, y.input, x.input, inputs}; }
   Shape filter_shape() const { return {y.taps, x.taps, inputs / groups, outputs}; }
   Shape output_shape() const { return {batch, y.output, x.output, outputs}; }

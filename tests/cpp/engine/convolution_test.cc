@@ -65,6 +65,15 @@ TEST(Convolution, TakesChannelsOnAndOffTheVectors) {
   }
 }
 
+TEST(Convolution, TakesVeryFewChannels) {
+  for (const int64_t few : {1, 2, 3, 6}) {
+    EXPECT_TRUE(convolves({2, 9, 41, few}, {3, 5, few, 1}, {.paddings = kSame, .depthwise = true}));
+    EXPECT_TRUE(convolves({3, 20, 5, few}, {3, 1, few, 1}, {.strides = {2, 1}, .depthwise = true}));
+    EXPECT_TRUE(convolves({2, 9, 11, few}, {4, 4, few, 48}, {{2, 2}, {1, 1}, kSame}));
+    EXPECT_TRUE(convolves({2, 9, 11, 96}, {3, 2, 48, 2 * few}, {{1, 2}, {1, 1}, kSame}));
+  }
+}
+
 TEST(Convolution, TakesAnyGeometry) {
   for (int round = 0; round < 400; ++round) {
     const auto draw = [](int64_t count, int lowest, int highest) {

@@ -115,6 +115,63 @@ TEST(Fusion, ComparisonsInAChainKeepNanApart) {
   }
 }
 
+// Tensors large enough for heads and repeated ops. The numbers are small integers, so that every sum is exact
+// and every comparison falls alike.
+TEST(Fusion, RandomLargeGraphsKeepTheirResults) {
+  for (int round = 0; round < 24; ++round) {
+    const Dims choices = random({60}, 0, 1 << 20, DType::kInt32).indices();
+    const int64_t channels = round % 2 == 0 ? 16 : 13;
+    const auto recipe = [&](Builder& b, const Values& in) {
+      const auto whole = [&](Value x) { return cast(b, x, DType::kFloat32); };
+      const auto bounded = [&](Value x) {
+        return apply(b, kMinimum,
+                     {apply(b, kMaximum, {x, b.scalar(DType::kFloat32, -3)}), b.scalar(DType::kFloat32, 3)});
+      };
+      const std::vector<Dims> axes = {{0, 1}, {1}, {2}, {0, 1, 2}};
+      Values pool = {whole(in[0]), whole(in[1])};
+      Values sums;
+      for (size_t i = 0; i < choices.size(); i += 4) {
+        const Value x = pool[pool.size() - 1 - choices[i] % std::min<size_t>(pool.size(), 4)];
+        const Value y = pool[choices[i + 1] % pool.size()];
+        const auto total = [&] {
+          return bounded(sums.emplace_back(sum(b, bounded(y), axes[choices[i + 2] % axes.size()])));
+        };
+        const std::vector<std::function<Value()>> options = {
+            [&] {
+              return apply(b, kSubtract, {x, total()});
+            },
+            [&] {
+              return apply(b, kMultiply, {total(), x});
+            },
+            [&] { return apply(b, kNegate, {x}); },
+            [&] {
+              return apply(b, kAdd, {x, y});
+            },
+            [&] {
+              return apply(b, kSelect, {apply(b, kLess, {x, b.scalar(DType::kFloat32, 1)}), x, y});
+            },
+            [&] {
+              return apply(b, kMultiply, {x, whole(apply(b, kLessEqual, {y, total()}))});
+            },
+            [&] { return apply(b, kFloor, {x}); },
+            [&] {
+              return b.add(kMatmul, {bounded(x), whole(in[2])},
+                           {{"transpose_a", false}, {"transpose_b", i % 8 == 0}});
+            }};
+        pool.push_back(options[choices[i + 3] % options.size()]());
+      }
+      sums.resize(sums.size() / 2);
+      sums.insert(sums.end(), {pool.back(), pool[choices[0] % pool.size()]});
+      return sums;
+    };
+    const auto integers = [](const Shape& shape) { return random(shape, -2, 3, DType::kInt32); };
+    const Shape shape = {round % 3 == 0 ? 3 : 75, round % 3 == 0 ? 1700 : 68, channels};
+    ASSERT_TRUE(agrees({integers(shape), integers(shape), integers({channels, channels})}, recipe,
+                       {.relative = kEpsilon}))
+        << round;
+  }
+}
+
 TEST(Fusion, AProductGoesOnIntoItsChain) {
   using Product = std::function<Value(Builder&, Value, Value)>;
   const auto convolution = [](const ConvolutionOptions& options) -> Product {
@@ -150,7 +207,7 @@ TEST(Fusion, AProductGoesOnIntoItsChain) {
       return Values{sum(b, relu(b, in[0]), {1, 2})};
     });
     EXPECT_TRUE(agrees(inputs, only_sums, kSumTolerance));
-for (const Recipe& recipe : {activated, summed, by_image}) {
+    for (const Recipe& recipe : {activated, summed, by_image}) {
       EXPECT_TRUE(agrees(inputs, recipe, kSumTolerance));
       EXPECT_EQ(large_passes(inputs, recipe, 3 * 30 * 31 * 26).first, 1);
     }
