@@ -11,8 +11,6 @@ namespace {
 
 using Names = std::initializer_list<std::string_view>;
 
-bool is_one_of(const NodeDef& node, Names ops) { return std::ranges::find(ops, node.op) != ops.end(); }
-
 bool mentions_any(const NodeDef& node, Names words) {
   return std::ranges::any_of(words,
                              [&](std::string_view word) { return node.op.find(word) != std::string::npos; });
@@ -51,10 +49,10 @@ std::string find_objection(const Topology& topology) {
     if (node.device.find("/device:CPU:") == std::string::npos) return "the graph has work on another device";
     // A cluster waits for all its inputs, so it could make one of these wait for what waits for it.
     if (mentions_any(node, {"Queue", "Stage", "Unstage", "Barrier", "Mutex", "Accumulator"}) ||
-        is_one_of(node, {"Send", "Recv", "_Send", "_Recv", "_HostSend", "_HostRecv"})) {
+        node.is_any({"Send", "Recv", "_Send", "_Recv", "_HostSend", "_HostRecv"})) {
       return text("the graph has an op that may block, ", node.op);
     }
-    if (is_one_of(node, {"Variable", "VariableV2", "TemporaryVariable"})) {
+    if (node.is_any({"Variable", "VariableV2", "TemporaryVariable"})) {
       return "the graph has reference variables, which change in place";
     }
     if (node.op == "_ScopedAllocator") return "the graph's ops must write into a collective's buffer";

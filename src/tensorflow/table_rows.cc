@@ -13,13 +13,9 @@
 namespace wootz::tensorflow {
 namespace {
 
-bool is_among(const NodeDef& node, std::initializer_list<std::string_view> ops) {
-  return std::ranges::find(ops, node.op) != ops.end();
-}
-
 // Nothing unless the node is a variable's handle that tells it.
 std::optional<Shape> variable_shape(const NodeDef& handle) {
-  if (!is_among(handle, {"_Arg", "VarHandleOp"})) return std::nullopt;
+  if (!handle.is_any({"_Arg", "VarHandleOp"})) return std::nullopt;
   const Attribute* shape = handle.find(handle.op == "_Arg" ? "_handle_shapes" : "shape");
   return shape == nullptr ? std::nullopt : shape->shape();
 }
@@ -36,7 +32,7 @@ bool is_scalar(const Topology& topology, int id, int depth = 0) {
   if (node.op == "Const") return node.at("value").tensor_shape().empty();
   if (node.op == "ReadVariableOp")
     return variable_shape(topology.node(topology.inputs(id).at(0).node)) == Shape{};
-  return depth < kMaxDepth && is_among(node, {"Identity", "Cast", "Neg", "AddV2", "Sub", "Mul", "RealDiv"}) &&
+  return depth < kMaxDepth && node.is_any({"Identity", "Cast", "Neg", "AddV2", "Sub", "Mul", "RealDiv"}) &&
          std::ranges::all_of(topology.inputs(id),
                              [&](Port input) { return is_scalar(topology, input.node, depth + 1); });
 }
@@ -68,7 +64,7 @@ std::optional<Respelling> gather_from_value(const Topology& topology, int id) {
   const int handle = topology.inputs(id).at(0).node;
   const auto is_plain_use = [&](int user) {
     const NodeDef& node = topology.node(user);
-    return access_of(node) != Access::kNone || is_among(node, {"ResourceGather", "VariableShape"});
+    return access_of(node) != Access::kNone || node.is_any({"ResourceGather", "VariableShape"});
   };
   if (gather.or_zero("batch_dims").integer() != 0 || !is_written_whole(topology, handle) ||
       !std::ranges::all_of(topology.successors(handle), is_plain_use)) {
@@ -183,7 +179,7 @@ class SummedRows {
       return Role::kSum;
     }
     const auto is_factor = [&](Port input) { return is_rows(input) || is_scalar(topology_, input.node); };
-    if (is_among(node, {"Mul", "Square"}) && std::ranges::all_of(inputs, is_factor)) return Role::kProduct;
+    if (node.is_any({"Mul", "Square"}) && std::ranges::all_of(inputs, is_factor)) return Role::kProduct;
     if (node.op == "ResourceScatterAdd" && inputs.at(1) == ids && is_rows(inputs.at(2)) &&
         suits(inputs[0].node)) {
       return Role::kScatter;

@@ -30,7 +30,7 @@ Value Writer::variable() {
 }
 
 Value Writer::take(std::string op, bool is_scalar) {
-  const Value value =
+  Value value =
       add({.op = std::move(op), .inputs = {update_.inputs.at(taken_++)}, .attributes = {{"T", float_type()}}},
           is_scalar);
   arrivals_.push_back(value.node);
@@ -67,6 +67,7 @@ Value Writer::compute(const std::string& op, const std::vector<Value>& operands)
 
 Respelling Writer::finish(const std::vector<Value>& assigned) && {
   std::vector<Endpoint> values;
+  values.reserve(assigned.size());
   for (const Value& value : assigned) values.push_back({value.node});
   // No formula goes on from the new weights, so their node may be renamed.
   NodeDef& outcome = *std::ranges::find(nodes_, values.at(0).node, &NodeDef::name);
