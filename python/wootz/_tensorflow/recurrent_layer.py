@@ -22,14 +22,11 @@ def _as_it_is(weight: Any) -> Any:
 
 
 def attempt(layer: Any, build: Callable[[], Any]) -> Any:
-    """Returns what `build` does. If the op is not allowed here or `build` declines, reports why instead."""
-    graph = None if tf.executing_eagerly() else tf.compat.v1.get_default_graph()
-    if "scratch_graph" in getattr(graph, "name", ""):
-        return None  # Keras is only working out shapes, and this graph never runs.
+    """Returns what `build` does, or None if the op is not allowed here or `build` declines."""
+    if not (tf.executing_eagerly() or private_function.is_private(tf.compat.v1.get_default_graph())):
+        return None  # The graph may be saved or given to XLA. If it is run, the plugin compiles Keras's loop.
     try:
         require_plain_runtime()
-        if graph is not None and not private_function.is_private(graph):
-            raise DeclinedError("it is traced outside fit, evaluate and predict, or for XLA or an export")
         return build()
     except DeclinedError as reason:
         _library.leave_to_tensorflow(type(layer).__name__, str(reason))

@@ -9,6 +9,7 @@ import types
 from typing import Any, NamedTuple
 
 import tensorflow as tf
+from tensorflow.python.autograph.impl import api as autograph
 from tf_keras.src import activations, backend
 from tf_keras.src.layers.rnn import gru, gru_v1, lstm, lstm_v1
 from tf_keras.src.layers.rnn.base_rnn import RNN
@@ -122,21 +123,25 @@ def _wrap_selection(standard: Function, stock: Function) -> Function:
 
 def _wrap_loop(stock: Function) -> Function:
     def rnn(step_function: Any, inputs: Any, initial_states: Any, *args: Any, **options: Any) -> Any:
-        def loop() -> Any:
-            # A cell may run loops of its own.
-            return _with_note(None, stock, step_function, inputs, initial_states, *args, **options)
-
-        if (call := _call.get()) is None or args:
-            return loop()
-        fused_loop = functools.partial(_fused_loop, call, inputs, initial_states, options)
-        if session_graph.is_being_built():
-            title = type(call.layer).__name__
-            return session_graph.build_region(
-                title, loop, lambda stand_in: tf.nest.flatten(fused_loop(stand_in))
-            )
-        return recurrent_layer.attempt(call.layer, lambda: fused_loop(lambda value: value)) or loop()
+        call = _call.get()
+        if call is None or args:
+            return stock(step_function, inputs, initial_states, *args, **options)
+        return _run_layer(call, functools.partial(stock, step_function), inputs, initial_states, options)
 
     return rnn
+
+
+# The autograph of TensorFlow 2.16 converts tf-keras, and would go on into all our code.
+@autograph.autograph_artifact  # type: ignore[untyped-decorator]
+def _run_layer(call: _Call, stock: Function, x: Any, initial_states: Any, options: dict[str, Any]) -> Any:
+    def loop() -> Any:
+        return _with_note(None, stock, x, initial_states, **options)  # A cell may run loops of its own.
+
+    fused_loop = functools.partial(_fused_loop, call, x, initial_states, options)
+    if session_graph.is_being_built():
+        title = type(call.layer).__name__
+        return session_graph.build_region(title, loop, lambda stand_in: tf.nest.flatten(fused_loop(stand_in)))
+    return recurrent_layer.attempt(call.layer, lambda: fused_loop(lambda value: value)) or loop()
 
 
 def _fused_loop(

@@ -107,7 +107,7 @@ def train_with_own_step(steps_per_execution):
     return (trained, predictions, model.evaluate(IDS, TARGETS, verbose=0)), *activity
 
 
-@pytest.mark.parametrize("steps_per_execution", [1])
+@pytest.mark.parametrize("steps_per_execution", [1, 2])
 def test_an_overridden_step_with_a_new_optimizer(twins, steps_per_execution):
     assert compare(twins, train_with_own_step, steps_per_execution)[0] > 0
 
