@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <iterator>
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "base/text.h"
@@ -26,17 +29,46 @@ bool prepares_data(const Topology& topology) {
   });
 }
 
-// A cluster can make one collective wait for another, and a peer may need them the other way round. That
-// cannot happen where each already waits for the one before, as tf.distribute's do: clusters make no cycle,
-// so every wait that they add follows that order.
-bool collectives_are_in_order(const Topology& topology) {
-  std::vector<int> latest(topology.size());  // The number of the last collective that a node waits for.
-  int count = 0;
+// The predicates of the branches that a node is in, each with the way that it takes.
+using Guards = std::set<std::pair<Port, int>>;
+
+std::vector<Guards> find_guards(const Topology& topology) {
+  std::vector<Guards> guards(topology.size());
   for (const int id : topology.order()) {
-    for (const int before : topology.predecessors(id)) latest[id] = std::max(latest[id], latest[before]);
-    if (!mentions_any(topology.node(id), {"Collective"})) continue;
-    if (latest[id] != count) return false;
-    latest[id] = ++count;
+    if (topology.node(id).op == "Merge") continue;  // Knowing of fewer guards is safe.
+    for (const int before : topology.predecessors(id))
+      guards[id].insert(guards[before].begin(), guards[before].end());
+    for (const Port input : topology.inputs(id)) {
+      if (topology.node(input.node).op != "Switch") continue;
+      // A loop takes both its ways.
+      const Port predicate = topology.inputs(input.node).at(1);
+      if (topology.node(predicate.node).op != "LoopCond") guards[id].emplace(predicate, input.index);
+    }
+  }
+  return guards;
+}
+
+// A cluster can make one collective wait for another, and a peer may need them the other way round. That
+// cannot happen where of any two that both run, one already waits for the other, as with tf.distribute's:
+// clusters make no cycle, so every wait that they add follows that order.
+bool collectives_are_in_order(const Topology& topology) {
+  std::vector<int> collectives;
+  std::ranges::copy_if(topology.order(), std::back_inserter(collectives),
+                       [&](int id) { return mentions_any(topology.node(id), {"Collective"}); });
+  if (collectives.size() < 2) return true;
+  const std::vector<Guards> guards = find_guards(topology);
+  for (auto first = collectives.begin(); first != collectives.end(); ++first) {
+    std::vector<bool> waits(topology.size());
+    waits[*first] = true;
+    for (const int id : topology.order()) {
+      for (const int before : topology.predecessors(id)) waits[id] = waits[id] || waits[before];
+    }
+    const auto is_safe = [&](int later) {
+      return waits[later] || std::ranges::any_of(guards[*first], [&](const std::pair<Port, int>& guard) {
+               return guards[later].contains({guard.first, 1 - guard.second});
+             });
+    };
+    if (!std::all_of(first, collectives.end(), is_safe)) return false;
   }
   return true;
 }

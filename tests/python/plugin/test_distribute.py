@@ -17,14 +17,19 @@ import keras, numpy as np, tensorflow as tf, wootz
 strategy = tf.distribute.MultiWorkerMirroredStrategy()
 keras.utils.set_random_seed(0)
 with strategy.scope():
+    # The table's sparse gradient is gathered in a branch, with collectives in both its ways.
+    table = keras.layers.Embedding(4, 5)
     model = keras.Sequential([keras.Input([5]), keras.layers.Dense(8, "tanh"), keras.layers.Dense(2)])
+    table.build()
+    variables = table.trainable_variables + model.trainable_variables
     optimizer = keras.optimizers.Adam(0.05)
-    optimizer.build(model.trainable_variables)
+    optimizer.build(variables)
 
 def step(x):
     with tf.GradientTape() as tape:
-        loss = tf.nn.compute_average_loss(tf.reduce_sum(tf.square(model(x) - tf.sin(x[:, :2])), 1))
-    optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
+        guess = model(x + table(tf.argmax(x[:, 1:], 1)))
+        loss = tf.nn.compute_average_loss(tf.reduce_sum(tf.square(guess - tf.sin(x[:, :2])), 1))
+    optimizer.apply(tape.gradient(loss, variables), variables)
     return loss
 
 @tf.function
@@ -33,7 +38,7 @@ def train(x):
 
 shard = np.random.default_rng(strategy.cluster_resolver.task_id).normal(size=(6, 4, 5)).astype("float32")
 losses = [float(train(tf.constant(x))) for x in shard]
-weights = [weight.tolist() for weight in model.get_weights()]
+weights = [weight.tolist() for weight in table.get_weights() + model.get_weights()]
 print(json.dumps({"results": [losses, weights], "report": wootz.report()}))
 """
 
