@@ -43,12 +43,18 @@ def _node_suits(node: Any, graph: Any) -> bool:
     definition = op_def_registry.get(node.op)
     if definition is None or any("func" in attribute.type for attribute in definition.attr):
         return False
-    # Heavy ops that the engine leaves to TensorFlow gain from its pool.
-    if _HEAVY_OP.fullmatch(node.op):
-        types = {node.attr[name].type for name in ("T", "Tout") if name in node.attr}
-        return types == {tf.float32.as_datatype_enum} and "3D" not in node.op
+    if gains_from_pool(node):
+        return False
     # A kernel with a state of its own, such as a random stream, would lose it in `_Kernels.release`.
     return not definition.is_stateful or node.op == "Assert" or bool(_VARIABLE_OP.fullmatch(node.op))
+
+
+def gains_from_pool(node: Any) -> bool:
+    """Returns whether the NodeDef is a heavy op that the engine leaves to TensorFlow."""
+    if not _HEAVY_OP.fullmatch(node.op):
+        return False
+    types = {node.attr[name].type for name in ("T", "Tout") if name in node.attr}
+    return types != {tf.float32.as_datatype_enum} or "3D" in node.op
 
 
 class InlineCall:

@@ -4,8 +4,8 @@ Nothing can be added to a session but through its graph. The plugin, though, may
 graph that computes the same; so it is offered the copy while the session prepares a callable.
 """
 
-import contextlib
 from collections.abc import Callable, Iterable, Sequence
+from copy import deepcopy
 from typing import Any
 
 import tensorflow as tf
@@ -13,6 +13,7 @@ from tensorflow.python.grappler import tf_optimizer
 
 from wootz import _library
 from wootz._patching import Function, Patch, wrap
+from wootz._tensorflow import inline_call
 from wootz._tensorflow.declining import DeclinedError, require_plain_runtime
 from wootz._tensorflow.session_region import Region, Respell
 
@@ -47,15 +48,24 @@ def build_region(title: str, build: Callable[[], Any], respell: Respell) -> Any:
 
 def _wrap_make_callable(stock: Function) -> Function:
     def make_callable(self: Any, callable_options: Any) -> Any:
-        with contextlib.ExitStack() as stack:
-            if copy := _try_copy(self.graph, callable_options):
-                stack.enter_context(_library.offering_graph(copy))
+        copy = _try_copy(self.graph, callable_options)
+        if copy is None:
+            return stock(self, callable_options)
+        if not callable_options.HasField("run_options") and not any(map(_gains_from_pool, copy.node)):
+            # On the caller's thread, for the reasons in `inline_call`.
+            callable_options = deepcopy(callable_options)
+            callable_options.run_options.inter_op_thread_pool = -1
+        with _library.offering_graph(copy.SerializeToString()):
             return stock(self, callable_options)
 
     return make_callable
 
 
-def _try_copy(graph: Any, options: Any) -> bytes | None:
+def _gains_from_pool(node: Any) -> bool:
+    return node.op == "LoopCond" or inline_call.gains_from_pool(node)
+
+
+def _try_copy(graph: Any, options: Any) -> Any:
     if not hasattr(graph, _REGIONS):
         return None
     joined = [name for link in options.tensor_connection for name in (link.from_tensor, link.to_tensor)]
@@ -68,7 +78,7 @@ def _try_copy(graph: Any, options: Any) -> bytes | None:
         return None
 
 
-def _copy(graph: Any, roots: list[str]) -> bytes | None:
+def _copy(graph: Any, roots: list[str]) -> Any:
     nodes = _Nodes(graph)
     needed, respelled = nodes.needed_by(roots), []
     for region in getattr(graph, _REGIONS):
@@ -86,7 +96,7 @@ def _copy(graph: Any, roots: list[str]) -> bytes | None:
     copy = tf.compat.v1.GraphDef(node=[nodes[name] for name in needed], versions=graph.graph_def_versions)
     for node in copy.node:
         node.attr.pop("_class", None)  # All runs on one device, and the partner may be gone.
-    return bytes(_without_functions(copy, graph, roots).SerializeToString())
+    return _without_functions(copy, graph, roots)
 
 
 class _Nodes(dict[str, Any]):
