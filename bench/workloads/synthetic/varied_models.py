@@ -170,7 +170,7 @@ CASES = {
     "lenet_batch_1": lambda: Fit(nets.lenet, (1, 32, 32, 1), 400, momentum(0.001), classes=10),
     "unet": lambda: Fit(nets.unet, (4, 96, 96, 3), 6, adam()),
     "separable": lambda: Fit(nets.small_xception, (16, 64, 64, 3), 8, momentum(0.001), classes=10),
-    "grouped": lambda: Fit(nets.small_resnext, (16, 32, 32, 3), 8, momentum(), classes=10),
+    "grouped": lambda: Fit(nets.small_resnext, (16, 32, 32, 3), 2, momentum(), classes=10),
     "dilated": lambda: Fit(nets.atrous_pyramid, (8, 64, 64, 3), 10, adam()),
     "conv1d_text": lambda: Fit(nets.text_convolutions, (32, 200), 12, adam(), classes=4, ids=5000),
     "wavenet": lambda: Fit(nets.wavenet, (8, 1024, 1), 12, adam()),
