@@ -70,8 +70,8 @@ std::vector<bool> find_static_inputs(const Graph& graph, const std::vector<bool>
   }
   for (int id = graph.size() - 1; id >= 0; --id) {
     const Node& node = graph.node(id);
-    std::vector<bool> results;
-    for (int i = 0; i < std::ssize(node.results); ++i) results.push_back(needed[{id, i}]);
+    std::vector<bool> results(node.results.size());
+    for (int i = 0; i < std::ssize(node.results); ++i) results[i] = needed[{id, i}];
     const std::vector<bool> operands = find_static_operands(node, results);
     for (size_t i = 0; i < operands.size(); ++i) {
       if (operands[i]) needed[node.operands[i]] = true;
