@@ -37,7 +37,8 @@ class Attributes {
   };
 
   Attributes() = default;
-  Attributes(std::initializer_list<Entry> entries) : entries_(entries) {}
+  Attributes(std::initializer_list<Entry> entries)
+      : entries_(std::make_shared<const std::vector<Entry>>(entries)) {}
 
   // Throws if there is no such attribute, or if it holds another type.
   template <typename T>
@@ -52,13 +53,15 @@ class Attributes {
   // Adds the entry, or replaces the one of its name.
   void set(Entry entry);
 
-  const std::vector<Entry>& entries() const { return entries_; }
-  bool operator==(const Attributes&) const = default;
+  const std::vector<Entry>& entries() const;
+  bool operator==(const Attributes& other) const {
+    return entries_ == other.entries_ || entries() == other.entries();
+  }
 
  private:
   template <typename T>
   const T& stored(std::string_view name) const {
-    for (const Entry& entry : entries_) {
+    for (const Entry& entry : entries()) {
       if (const T* value = std::get_if<T>(&entry.value); value != nullptr && entry.name == name)
         return *value;
     }
@@ -67,7 +70,7 @@ class Attributes {
 
   [[noreturn]] static void missing(std::string_view name);
 
-  std::vector<Entry> entries_;
+  std::shared_ptr<const std::vector<Entry>> entries_;  // Shared, since each pass copies every node.
 };
 
 }  // namespace wootz::ir

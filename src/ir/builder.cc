@@ -48,6 +48,14 @@ Values Builder::add_all(const Op& op, Values operands, Attributes attributes) {
   }
 }
 
+Values Builder::add_again(Node node, const Graph& from, const Values& before) {
+  const auto same_type = [&](Value now, Value then) { return graph_.type(now) == from.type(then); };
+  if (from.is_fixed() == graph_.is_fixed() && std::ranges::equal(node.operands, before, same_type))
+    return append(std::move(node));
+  set_source(node.source);
+  return add_all(*node.op, std::move(node.operands), std::move(node.attributes));
+}
+
 Values Builder::append(Node node) {
   Values results;
   for (int i = 0; i < std::ssize(node.results); ++i) results.push_back({graph_.size(), i});

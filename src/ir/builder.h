@@ -18,7 +18,7 @@ class Builder {
   Shape shape(Value value) const { return graph_.shape(value); }
 
   // Names the nodes that follow, for errors and reports.
-  void set_source(std::string source) { source_ = std::move(source); }
+  void set_source(const std::string& source) { source_ = source; }
 
   // A fixed graph's inputs need a shape; a generic one's take none.
   Value input(const Type& type);
@@ -32,6 +32,10 @@ class Builder {
   Value add(const Op& op, Values operands, Attributes attributes = {}) {
     return add_all(op, std::move(operands), std::move(attributes))[0];
   }
+
+  // Adds a node of the graph `from`, whose operands are now `node.operands` and were `before`. If their types
+  // are the same, it needs no checks.
+  Values add_again(Node node, const Graph& from, const Values& before);
 
   // Whether a value follows from constants alone.
   bool is_known(Value value) const { return known_[value.node]; }

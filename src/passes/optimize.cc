@@ -21,6 +21,7 @@ Graph run_throughout(const Graph& graph, Pass pass);
 
 Graph run_on_regions(const Graph& graph, Pass pass) {
   return rewrite(graph, [&](Builder& builder, const Node& node) -> std::optional<Values> {
+    if (control_regions(node).empty()) return std::nullopt;
     Attributes attributes = node.attributes;
     for (const auto& [name, region] : control_regions(node))
       attributes.set({name, std::make_shared<const Graph>(run_throughout(*region, pass))});

@@ -52,7 +52,7 @@ Graph prune(const Graph& graph) {
       builder.set_source(node.source);
       mapped.set(id, builder.add_all(kRecurrent, mapped.at(node.operands), options.attributes()));
     } else if (!node.is(kInput)) {
-      mapped.set(id, copy_node(builder, node, mapped.at(node.operands)));
+      keep_node(builder, graph, id, mapped);
     }
   }
   return std::move(builder).finish(mapped.at(graph.outputs()));

@@ -34,7 +34,7 @@ class Reroller {
       } else if (const Family* restacked = restacked_by(node)) {
         mapped_[{id, 0}] = alias(builder_, restacked->stack.value(), graph_.shape({id, 0}));
       } else {
-        mapped_.set(id, copy_node(builder_, node, mapped_.at(node.operands)));
+        keep_node(builder_, graph_, id, mapped_);
       }
     }
     return std::move(builder_).finish(mapped_.at(graph_.outputs()));

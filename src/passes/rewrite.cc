@@ -7,19 +7,26 @@ namespace wootz::passes {
 
 using namespace ir;
 
+namespace {
+
+Node with_operands(Node node, const ValueMap<Value>& mapped) {
+  for (Value& operand : node.operands) operand = mapped[operand];
+  return node;
+}
+
+}  // namespace
+
 Graph rewrite(const Graph& graph, Rule rule) {
   Builder builder(Graph::Kind::kFixed);
   ValueMap<Value> mapped(graph);
   copy_inputs(builder, graph, mapped);
   for (int id = 0; id < graph.size(); ++id) {
     if (graph.node(id).is(kInput)) continue;
-    Node node = graph.node(id);
-    node.operands = mapped.at(node.operands);
+    Node node = with_operands(graph.node(id), mapped);
     builder.set_source(node.source);
     const std::optional<Values> replacement = rule(builder, node);
-    mapped.set(id, replacement
-                       ? *replacement
-                       : builder.add_all(*node.op, std::move(node.operands), std::move(node.attributes)));
+    mapped.set(
+        id, replacement ? *replacement : builder.add_again(std::move(node), graph, graph.node(id).operands));
   }
   return std::move(builder).finish(mapped.at(graph.outputs()));
 }
@@ -27,6 +34,10 @@ Graph rewrite(const Graph& graph, Rule rule) {
 Values copy_node(Builder& builder, const Node& node, Values operands) {
   builder.set_source(node.source);
   return builder.add_all(*node.op, std::move(operands), node.attributes);
+}
+
+void keep_node(Builder& builder, const Graph& graph, int id, ValueMap<Value>& mapped) {
+  mapped.set(id, builder.add_again(with_operands(graph.node(id), mapped), graph, graph.node(id).operands));
 }
 
 void copy_inputs(Builder& builder, const Graph& graph, ValueMap<Value>& mapped) {

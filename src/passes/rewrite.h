@@ -16,6 +16,9 @@ ir::Graph rewrite(const ir::Graph& graph, Rule rule);
 // Adds the like of `node`, on other operands.
 ir::Values copy_node(ir::Builder& builder, const ir::Node& node, ir::Values operands);
 
+// Adds a node of `graph` on what its operands have become, and notes it in `mapped`.
+void keep_node(ir::Builder& builder, const ir::Graph& graph, int id, ir::ValueMap<ir::Value>& mapped);
+
 // Adds the inputs of `graph`, and notes them in `mapped`.
 void copy_inputs(ir::Builder& builder, const ir::Graph& graph, ir::ValueMap<ir::Value>& mapped);
 

@@ -85,10 +85,13 @@ Graph trim(const Graph& graph) {
   copy_inputs(builder, graph, mapped);
   for (int id = 0; id < graph.size(); ++id) {
     if (graph.node(id).is(kInput)) continue;
+    if (!graph.node(id).is(kScanLoop)) {
+      keep_node(builder, graph, id, mapped);
+      continue;
+    }
     Node node = graph.node(id);
     node.operands = mapped.at(node.operands);
-    mapped.set(id, node.is(kScanLoop) ? add_trimmed(builder, node, id, read)
-                                      : copy_node(builder, node, node.operands));
+    mapped.set(id, add_trimmed(builder, node, id, read));
   }
   return std::move(builder).finish(mapped.at(graph.outputs()));
 }
