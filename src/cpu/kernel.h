@@ -30,6 +30,17 @@ struct Stretch {
   int thread;
 };
 
+// Work that goes on with each stretch, while it is in cache.
+struct Epilogue {
+  static constexpr size_t kMostStreams = 4;
+
+  FunctionRef<void(const Stretch&)> run;
+
+  // Other tensors, laid out like the result, that it reads or writes. The kernel may fetch them as it
+  // computes.
+  std::span<const float* const> streams;
+};
+
 // What one run of a kernel works on.
 struct Invocation {
   void* const* operands;
@@ -37,11 +48,10 @@ struct Invocation {
   std::byte* scratch;
   const std::byte* prepared;
   const Team& team;
-  const FunctionRef<void(const Stretch&)>* epilogue =
-      nullptr;  // Work that goes on with them, while they are in cache.
+  const Epilogue* epilogue = nullptr;
 
   void finish(const Stretch& stretch) const {
-    if (epilogue != nullptr) (*epilogue)(stretch);
+    if (epilogue != nullptr) epilogue->run(stretch);
   }
 
   template <typename T = std::byte>
@@ -103,6 +113,14 @@ class Kernel {
 // Throws kInternal if the op has no kernel.
 std::unique_ptr<Kernel> make_kernel(const Site& site);
 
+struct Range {
+  int64_t first, last;
+
+  int64_t size() const { return std::max<int64_t>(last - first, 0); }
+  Range operator&(Range other) const { return {std::max(first, other.first), std::min(last, other.last)}; }
+  bool operator==(const Range&) const = default;
+};
+
 // [0, count) in nearly equal parts, which start at multiples of `unit`.
 class Split {
  public:
@@ -127,6 +145,7 @@ class Split {
   int64_t parts() const { return parts_; }
   int64_t first(int64_t part) const { return std::min(count_, divide_up(units_ * part, parts_) * unit_); }
   int64_t size(int64_t part) const { return first(part + 1) - first(part); }
+  Range operator[](int64_t part) const { return {first(part), first(part + 1)}; }
   int64_t largest() const { return parts_ > 0 ? size(0) : 0; }
 
   // Calls `work(first, size, thread)` for each part.

@@ -19,6 +19,7 @@ struct Lookahead {
   const float* data = nullptr;
   int64_t length = 0;  // Of a run.
   int64_t runs = 1, stride = 0;
+  const Lookahead* then = nullptr;  // More of it.
 };
 
 // c = a b, or c += a b, for an [m, k] by [k, n] product with k > 0.

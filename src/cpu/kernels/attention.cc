@@ -192,7 +192,7 @@ class Attention final : public Kernel {
     const int64_t parts = Split::for_threads(scores_.count(0, 2), row_cycles, threads).parts();
     const int64_t busy = std::min<int64_t>(parts, threads);
     rows_ = Split(scores_[1], scores_[0] >= 4 * busy ? 1 : busy / std::gcd(busy, scores_[0]), 4);
-    tasks_ = Split(scores_[0] * rows_.parts(), busy == 1 ? 1 : 2 * parts);
+    tasks_ = Split(scores_[0] * rows_.parts(), busy == 1 ? 1 : 4 * parts);
     const int64_t rows = rows_.largest();
     block_rows_ = std::min(rows, round_up(divide_up(rows, divide_up(rows, kBlockRows)), 4));
   }

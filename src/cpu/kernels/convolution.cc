@@ -76,8 +76,7 @@ class Convolve final : public Kernel {
         .run(call.team, [&](int64_t first, int64_t count, int) {
           for (int64_t task = first; task < first + count; ++task) {
             const int64_t band = task / panels % bands.parts();
-            pack(call.operand<float>(1), task / panels / bands.parts(),
-                 {bands.first(band), bands.first(band + 1)}, panels_[task % panels],
+            pack(call.operand<float>(1), task / panels / bands.parts(), bands[band], panels_[task % panels],
                  reinterpret_cast<float*>(target));
           }
         });

@@ -99,6 +99,13 @@ class Fused final : public Kernel {
                                                       : call.result(program_.head_result);
   }
 
+  std::byte* start_of(const Invocation& call, const TileProgram::Stream& stream) const {
+    using enum TileProgram::Stream::Source;
+    if (stream.source == kHead) return head_target(call);
+    return static_cast<std::byte*>((stream.source == kResult ? call.results : call.operands)[stream.index]) +
+           stream.first_byte;
+  }
+
   void with_head_call(const Invocation& call, FunctionRef<void(const Invocation&)> work) const {
     const std::array operands = {call.operands[head_operands_[0]], call.operands[head_operands_[1]]};
     void* const target = head_target(call);
@@ -112,7 +119,14 @@ class Fused final : public Kernel {
         run_stretch(call, {stretch.number, first, last - first, stretch.thread});
       }
     };
-    const FunctionRef<void(const Stretch&)> epilogue = go_on;
+    std::array<const float*, Epilogue::kMostStreams> streams{};
+    size_t count = 0;
+    for (const TileProgram::Stream& stream : program_.streams) {
+      const std::byte* first = start_of(call, stream);
+      if (stream.step == size_of(DType::kFloat32) && first != head_target(call) && count < streams.size())
+        streams[count++] = reinterpret_cast<const float*>(first);
+    }
+    const Epilogue epilogue = {go_on, {streams.data(), count}};
     for (const Terms& terms : totals_) std::fill_n(call.scratch + terms.offset, terms.bytes, std::byte{0});
     with_head_call(call, [&](Invocation head_call) {
       if (follows_head_) head_call.epilogue = &epilogue;
@@ -142,13 +156,8 @@ class Fused final : public Kernel {
   }
 
   void run_tile(const Invocation& call, std::byte** slots, int64_t start, int64_t count) const {
-    for (const TileProgram::Stream& stream : program_.streams) {
-      using enum TileProgram::Stream::Source;
-      void* whole = stream.source == kHead
-                        ? head_target(call)
-                        : (stream.source == kResult ? call.results : call.operands)[stream.index];
-      slots[stream.slot] = static_cast<std::byte*>(whole) + stream.first_byte + start * stream.step;
-    }
+    for (const TileProgram::Stream& stream : program_.streams)
+      slots[stream.slot] = start_of(call, stream) + start * stream.step;
     for (const auto& instruction : program_.instructions) {
       if (const auto* chain = std::get_if<TileProgram::Chain>(&instruction)) {
         routines_.run_chain(*chain, slots, count);

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <numeric>
-#include <tuple>
 
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/partial_sums.h"
@@ -15,6 +14,8 @@ namespace {
 constexpr int64_t kRowBlock = 120;
 constexpr int64_t kDepthBlock = 256;
 constexpr int64_t kTileRows = 24;  // A multiple of every tile's height.
+
+constexpr int64_t kStretchFloats = 12 << 10;  // Several streams of so many stay in L2.
 
 // A strided matrix.
 struct Operand {
@@ -54,8 +55,7 @@ class Gemm final : public Kernel {
     scratch_.add_bytes(thread_bytes_ * site.threads);
     sums_ = PartialSums(site, depths_.parts(), scratch_);
     if (columns_.parts() == 1 && depths_.parts() == 1 && column_block_ >= sizes_.n && !streams_b_) {
-      constexpr int64_t kStretchFloats = 16 << 10;
-      stretch_rows_ = round_up(divide_up(kStretchFloats, sizes_.n), row_block_);
+      stretch_rows_ = row_block_ * std::max<int64_t>(kStretchFloats / (sizes_.n * row_block_), 1);
       stretches_ = {sizes_.batch * rows_.parts() * divide_up(rows_.largest(), stretch_rows_), sizes_.n};
     }
   }
@@ -80,7 +80,7 @@ class Gemm final : public Kernel {
     const int64_t busy =
         std::min<int64_t>(threads, Split::for_threads(1 << 20, cycles / (1 << 20), threads).parts());
     // A side that is much the longest can be cut more, as the operand that the tasks share is then small.
-    constexpr int64_t kLongSide = 512;
+    constexpr int64_t kLongSide = 256;
     const int64_t rounds =
         std::max(static_cast<int64_t>(cycles / kLargestTask), std::max({m, n, k / 8}) / kLongSide) / busy;
     int64_t pieces = busy * std::clamp<int64_t>(rounds, 1, busy == 1 ? 1 : 8);
@@ -114,7 +114,12 @@ class Gemm final : public Kernel {
     depth_block_ = even_block(depths_.largest(), streams_b_ ? 16 : kDepthBlock, 1);
     // With short sums, writing c is the cost: take few rows at a time, while the next few are fetched.
     is_shallow_ = depths_.largest() < 64 && rows > kRowBlock;
-    row_block_ = even_block(rows, is_shallow_ ? kTileRows : kRowBlock, kTileRows);
+    // And where b stays in L2, so should a block of c, for what goes on with it.
+    const bool is_tall = rows > kRowBlock && depths_.largest() * columns <= 4 * kStretchFloats;
+    const int64_t most_rows =
+        is_tall ? std::clamp(kStretchFloats / columns / kTileRows * kTileRows, 2 * kTileRows, kRowBlock)
+                : kRowBlock;
+    row_block_ = even_block(rows, is_shallow_ ? kTileRows : most_rows, kTileRows);
     // With one block of rows, a block of b is used at once, from L2. With more, a wider one, from L3, means
     // fewer passes over a.
     const int64_t block_floats = rows <= kRowBlock || is_shallow_ ? 24 << 10 : 256 << 10;
@@ -136,59 +141,90 @@ class Gemm final : public Kernel {
     a_block_stride_ = round_up(depth_block_, 16) | 16;  // An odd number of cache lines spreads over all sets.
   }
 
+  // A task's share of one item.
+  struct Share {
+    const float *a, *b;
+    float* c;
+    Range rows, columns, depths;
+  };
+
+  // Where a block starts.
+  struct Corner {
+    int64_t row, column, depth;
+  };
+
+  // The memory that the blocks after this one need first.
+  using Lookaheads = std::array<Lookahead, 2 + Epilogue::kMostStreams>;
+
   void run_task(const Invocation& call, int64_t task, int thread) const {
-    const int64_t own = thread * thread_bytes_;
     const auto next = [&](const Split& split) {
       const int64_t part = task % split.parts();
       task /= split.parts();
-      return std::tuple{part, split.first(part), split.first(part + 1)};
+      return part;
     };
-    const auto [column_part, first_column, last_column] = next(columns_);
-    const auto [row_part, first_row, last_row] = next(rows_);
-    const auto [depth_part, first_depth, last_depth] = next(depths_);
-    const float* a = call.operand<float>(0) + task * a_.item_stride;
-    const float* b = call.operand<float>(1) + task * b_.item_stride;
-    float* c = sums_.term(call, depth_part) + task * sizes_.m * sizes_.n;
+    const int64_t column_part = next(columns_);
+    const int64_t row_part = next(rows_);
+    const int64_t depth_part = next(depths_);
+    const Share share = {call.operand<float>(0) + task * a_.item_stride,
+                         call.operand<float>(1) + task * b_.item_stride,
+                         sums_.term(call, depth_part) + task * sizes_.m * sizes_.n,
+                         rows_[row_part],
+                         columns_[column_part],
+                         depths_[depth_part]};
+    const int64_t own = thread * thread_bytes_;
 
     Product product{.c_row_stride = sizes_.n};
-    for (int64_t column = first_column; column < last_column; column += product.n) {
-      product.n = std::min(column_block_, last_column - column);
+    Lookaheads ahead;
+    for (int64_t column = share.columns.first; column < share.columns.last; column += product.n) {
+      product.n = std::min(column_block_, share.columns.last - column);
       // Only whole vectors can be read in place.
       const bool in_place = (streams_b_ || is_deep_) && product.n >= routines_.lanes;
       if (in_place) product.n -= product.n % routines_.lanes;
-      for (int64_t depth = first_depth; depth < last_depth; depth += depth_block_) {
-        product.k = std::min(depth_block_, last_depth - depth);
-        product.accumulate = depth > first_depth;
-        place_b(product, b + b_.at(depth, column), in_place ? nullptr : call.scratch_at(own + packed_b_));
-        const bool goes_deeper = depth + depth_block_ < last_depth;
-        const int64_t next_depth = goes_deeper ? depth + depth_block_ : first_depth;
-        const int64_t next_column = goes_deeper ? column : column + product.n;
-        if (is_deep_ && row_block_ > column_block_) {
-          product.ahead =
-              a_.block(a, first_row, next_depth, row_block_, std::min(depth_block_, last_depth - next_depth));
-        } else if (rows_.largest() <= row_block_ && !streams_b_) {
-          product.ahead =
-              b_.block(b, next_depth, next_column, std::min(depth_block_, last_depth - next_depth),
-                       std::min(column_block_, last_column - next_column));
-        }
-        for (int64_t row = first_row; row < last_row; row += row_block_) {
-          product.m = std::min(row_block_, last_row - row);
-          product.c = c + row * sizes_.n + column;
-          // Of a tall product, the wider of a and c is fetched ahead.
-          if (const int64_t next_rows = std::min(row_block_, last_row - row - product.m);
-              rows_.largest() > row_block_) {
-            if (product.n > product.k && (is_shallow_ || sizes_.k <= kDepthBlock)) {
-              product.ahead = c_.block(product.c, product.m, 0, next_rows, product.n);
-            } else if (product.n < 8 * routines_.panel) {
-              product.ahead = a_.block(a, row + product.m, depth, next_rows, product.k);
-            }
-          }
-          place_a(product, a + a_.at(row, depth), call.scratch_at(own + packed_a_));
+      for (int64_t depth = share.depths.first; depth < share.depths.last; depth += depth_block_) {
+        product.k = std::min(depth_block_, share.depths.last - depth);
+        product.accumulate = depth > share.depths.first;
+        place_b(product, share.b + b_.at(depth, column),
+                in_place ? nullptr : call.scratch_at(own + packed_b_));
+        for (int64_t row = share.rows.first; row < share.rows.last; row += row_block_) {
+          product.m = std::min(row_block_, share.rows.last - row);
+          product.c = share.c + row * sizes_.n + column;
+          product.ahead = look_ahead(call, share, {row, column, depth}, product, ahead);
+          place_a(product, share.a + a_.at(row, depth), call.scratch_at(own + packed_a_));
           routines_.multiply(product);
-          if (!goes_deeper && stretch_rows_ > 0) finish_rows(call, task, row_part, row + product.m, thread);
+          if (depth + product.k == share.depths.last && stretch_rows_ > 0)
+            finish_rows(call, task, row_part, row + product.m, thread);
         }
       }
     }
+  }
+
+  Lookahead look_ahead(const Invocation& call, const Share& share, Corner at, const Product& product,
+                       Lookaheads& parts) const {
+    size_t count = 0;
+    const auto add = [&](const Lookahead& part) {
+      if (count > 0) parts[count - 1].then = &parts[count];
+      parts[count++] = part;
+    };
+    const bool goes_deeper = at.depth + product.k < share.depths.last;
+    if (rows_.largest() > row_block_) {
+      // With many columns there is time enough to wait for a, and with a long depth for c.
+      const int64_t rows = std::min(row_block_, share.rows.last - at.row - product.m);
+      if (product.n < 12 * routines_.panel)
+        add(a_.block(share.a, at.row + product.m, at.depth, rows, product.k));
+      if (sizes_.k <= kDepthBlock && product.n * row_block_ <= 4 * kStretchFloats)
+        add(c_.block(product.c, product.m, 0, rows, product.n));
+    } else if (!streams_b_) {
+      const int64_t depth = goes_deeper ? at.depth + product.k : share.depths.first;
+      const int64_t column = goes_deeper ? at.column : at.column + product.n;
+      const int64_t depths = std::min(depth_block_, share.depths.last - depth);
+      add(b_.block(share.b, depth, column, depths, std::min(column_block_, share.columns.last - column)));
+      if (is_deep_ && goes_deeper) add(a_.block(share.a, at.row, depth, product.m, depths));
+    }
+    if (call.epilogue != nullptr && !goes_deeper && product.n * row_block_ <= 2 * kStretchFloats) {
+      for (const float* stream : call.epilogue->streams)
+        add({stream + (product.c - call.result<float>()), product.m * product.n});
+    }
+    return count > 0 ? parts[0] : Lookahead{};
   }
 
   // Hands over a stretch, if one ends at row `end`.

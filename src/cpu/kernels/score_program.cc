@@ -110,16 +110,34 @@ class ScoreProgram::Compiler {
     return {id, kNone};
   }
 
-  // If the node is (x - sum(x * p)) * p, gives x and p.
-  std::vector<int> as_softmax_gradient(int id) const {
-    for (size_t side = 0; side < 2 && is_product(id); ++side) {
-      const int difference = operand(id, side);
+  // The scale may be on the whole product or, once Grappler has been at it, on either factor.
+  struct ScaledProduct {
+    std::array<int, 2> factors;
+    int scale;
+  };
+  std::optional<ScaledProduct> as_scaled_product(int id) const {
+    const Scaled whole = without_scale(id);
+    if (!is_product(whole.node)) return std::nullopt;
+    ScaledProduct product = {{operand(whole.node, 0), operand(whole.node, 1)}, whole.scale};
+    for (int& factor : product.factors) {
+      if (product.scale != kNone) break;
+      const Scaled part = without_scale(factor);
+      factor = part.node;
+      product.scale = part.scale;
+    }
+    return product;
+  }
+
+  // If the factors are x - sum(x * p) and p, gives x and p.
+  std::vector<int> as_softmax_gradient(const std::array<int, 2>& factors) const {
+    for (size_t side = 0; side < 2; ++side) {
+      const int difference = factors[side];
       if (!computes(difference, ir::kElementwise, kSubtract)) continue;
       const int spread = operand(difference, 1);
       if (!body_.node(spread).is(ir::kWindow) || !computes(operand(spread, 0), ir::kReduceMiddle, kAdd))
         continue;
       const int terms = operand(operand(spread, 0), 0);
-      std::vector pair = {operand(difference, 0), operand(id, 1 - side)};
+      std::vector pair = {operand(difference, 0), factors[1 - side]};
       if (is_product(terms) &&
           std::ranges::is_permutation(pair, std::array{operand(terms, 0), operand(terms, 1)})) {
         return pair;
@@ -146,9 +164,10 @@ class ScoreProgram::Compiler {
       const Scaled logits = without_scale(operand(id, 0));
       return along_rows(id, {logits.node}, logits.scale);
     }
-    const Scaled gradient = without_scale(id);
-    std::vector<int> pair = as_softmax_gradient(gradient.node);
-    return pair.empty() ? elementwise(id) : along_rows(id, std::move(pair), gradient.scale);
+    const std::optional<ScaledProduct> product = as_scaled_product(id);
+    if (!product) return elementwise(id);
+    std::vector<int> pair = as_softmax_gradient(product->factors);
+    return pair.empty() ? elementwise(id) : along_rows(id, std::move(pair), product->scale);
   }
 
   Work read(int id) const {

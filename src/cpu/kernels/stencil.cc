@@ -17,7 +17,7 @@ PixelBlock PixelBlocks::operator[](int64_t index) const {
   const auto next = [&](const Split& split) {
     const int64_t part = index % split.parts();
     index /= split.parts();
-    return Range{split.first(part), split.first(part + 1)};
+    return split[part];
   };
   const Range columns = next(columns_);
   const Range rows = next(rows_);

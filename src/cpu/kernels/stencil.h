@@ -10,14 +10,6 @@
 // into classes by the taps that fall inside the image, and each class is a product over just those taps.
 namespace wootz::cpu {
 
-struct Range {
-  int64_t first, last;
-
-  int64_t size() const { return std::max<int64_t>(last - first, 0); }
-  Range operator&(Range other) const { return {std::max(first, other.first), std::min(last, other.last)}; }
-  bool operator==(const Range&) const = default;
-};
-
 // Pixels that follow one another in memory: some images, some rows of one, or a part of a row.
 struct PixelBlock {
   Range images, rows, columns;

@@ -10,10 +10,10 @@ namespace wootz::cpu {
 namespace {
 
 // Long enough to hide the call of a routine, short enough that a dozen live tiles fit L1.
-constexpr int64_t kTile = 512;
+constexpr int64_t kTile = 384;
 
 // What a chain keeps in its registers at most. Shorter ends take as many steps for less work.
-constexpr int64_t kChainBlock = 64;
+constexpr int64_t kChainBlock = 96;
 
 // The repetition along the window's innermost broadcast axis.
 std::optional<ir::Rhythm> rhythm_of(const ir::Window& window) {

@@ -1,4 +1,4 @@
-// An interpreter for float arithmetic, whose one register is eight vectors wide. That spreads the cost of a
+// An interpreter for float arithmetic, whose one register is twelve vectors wide. That spreads the cost of a
 // step's dispatch, and is still short enough for all the streams of an optimizer's update to move together,
 // and for a division to overlap the steps around it.
 
@@ -86,8 +86,9 @@ HWY_INLINE void run_block(std::span<const ChainStep> steps, std::byte* const* sl
 HWY_FLATTEN void run_chain(std::span<const ChainStep> steps, std::byte* const* slots, int64_t count) {
   const Vector o = hn::Zero(kFloats);
   int64_t at = 0;
-  for (; at + 8 * kLanes <= count; at += 8 * kLanes)
-    run_block<false>(steps, slots, at, 0, o, o, o, o, o, o, o, o);
+  for (; at + 12 * kLanes <= count; at += 12 * kLanes)
+    run_block<false>(steps, slots, at, 0, o, o, o, o, o, o, o, o, o, o, o, o);
+  for (; at + 4 * kLanes <= count; at += 4 * kLanes) run_block<false>(steps, slots, at, 0, o, o, o, o);
   for (; at + kLanes <= count; at += kLanes) run_block<false>(steps, slots, at, 0, o);
   if (at < count) run_block<true>(steps, slots, at, count - at, o);
 }

@@ -70,6 +70,15 @@ HWY_INLINE void copy_run(const void* source, int64_t source_stride, void* target
 template <typename T, bool kReads>
 void move_window(const ir::Window& window, const void* source, void* target, int64_t first, int64_t count) {
   const int64_t stride = window.strides.back();
+  // A value for each row, as a layer norm has them.
+  if (const int64_t width = window.shape.back(); kReads && width > 0 && stride == 0 &&
+                                                 window.shape.rank() == 2 && first % width == 0 &&
+                                                 count % width == 0) {
+    const T* values = static_cast<const T*>(source) + window.offset + first / width * window.strides[0];
+    for (int64_t done = 0; done < count; done += width, values += window.strides[0])
+      copy_run<T>(values, 0, static_cast<T*>(target) + done, 1, width);
+    return;
+  }
   for_each_run(window, first, count, [&](int64_t place, int64_t done, int64_t length) HWY_ATTR {
     copy_run<T>(static_cast<const T*>(source) + (kReads ? place : done), kReads ? stride : 1,
                 static_cast<T*>(target) + (kReads ? done : place), kReads ? 1 : stride, length);

@@ -124,8 +124,8 @@ void multiply(const Product& p) {
   // A transposed a takes a cache line for each step of the depth, beside the panel.
   const int64_t depth_blocks = divide_up(p.k, p.a_depth_stride == 1 ? kDepthBlock : 128);
   const int64_t depth_step = depth_blocks == 1 ? p.k : divide_up(p.k, depth_blocks);
-  const bool fetches_b =
-      p.b_row_stride == Product::kPacked && p.ahead.length == 0 && p.k * p.n > kFitsL2 && p.m > 8;
+  const bool fetches_b = p.b_row_stride == Product::kPacked && p.ahead.length == 0 &&
+                         p.ahead.then == nullptr && p.k * p.n > kFitsL2 && p.m > 8;
   const bool copies_b = p.b_row_stride >= 256 && p.m >= 64;
   Prefetcher prefetcher(p.ahead, depth_blocks * divide_up(p.m * p.n, kTileCount) + 1);
   HWY_ALIGN float panel[kDepthBlock * kPanel];

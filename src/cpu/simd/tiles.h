@@ -18,10 +18,12 @@ constexpr int tile_rows(int vectors) { return std::min((kManyRegisters ? 24 : 12
 class Prefetcher {
  public:
   HWY_INLINE Prefetcher(const Lookahead& ahead, int64_t visits) : ahead_(ahead) {
-    if (ahead.length <= 0 || ahead.runs <= 0) return;
-    quota_ = kAlignment *
-             divide_up(ahead.runs * (ahead.length * size_of(DType::kFloat32) / kAlignment + 2), visits);
-    start_run();
+    int64_t lines = 0;
+    for (const Lookahead* part = &ahead; part != nullptr; part = part->then) {
+      if (part->length > 0 && part->runs > 0)
+        lines += part->runs * (part->length * size_of(DType::kFloat32) / kAlignment + 2);
+    }
+    if (start_run()) quota_ = kAlignment * divide_up(lines, visits);
   }
 
   HWY_INLINE void visit() {
@@ -34,18 +36,21 @@ class Prefetcher {
       line_ = stop;
       if (stop < end_) return;
       ahead_.data += ahead_.stride;
-      if (--ahead_.runs > 0) {
-        start_run();
-      } else {
-        left = quota_ = 0;
-      }
+      --ahead_.runs;
+      if (!start_run()) left = quota_ = 0;
     }
   }
 
  private:
-  HWY_INLINE void start_run() {
+  // Gives false if none is left.
+  HWY_INLINE bool start_run() {
+    while (ahead_.length <= 0 || ahead_.runs <= 0) {
+      if (ahead_.then == nullptr) return false;
+      ahead_ = *ahead_.then;
+    }
     line_ = reinterpret_cast<uintptr_t>(ahead_.data) & -kAlignment;
     end_ = (reinterpret_cast<uintptr_t>(ahead_.data + ahead_.length) + kAlignment - 1) & -kAlignment;
+    return true;
   }
 
   Lookahead ahead_;
