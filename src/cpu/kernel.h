@@ -31,15 +31,7 @@ struct Stretch {
 };
 
 // Work that goes on with each stretch, while it is in cache.
-struct Epilogue {
-  static constexpr size_t kMostStreams = 4;
-
-  FunctionRef<void(const Stretch&)> run;
-
-  // Other tensors, laid out like the result, that it reads or writes. The kernel may fetch them as it
-  // computes.
-  std::span<const float* const> streams;
-};
+using Epilogue = FunctionRef<void(const Stretch&)>;
 
 // What one run of a kernel works on.
 struct Invocation {
@@ -51,7 +43,7 @@ struct Invocation {
   const Epilogue* epilogue = nullptr;
 
   void finish(const Stretch& stretch) const {
-    if (epilogue != nullptr) epilogue->run(stretch);
+    if (epilogue != nullptr) (*epilogue)(stretch);
   }
 
   template <typename T = std::byte>

@@ -119,14 +119,7 @@ class Fused final : public Kernel {
         run_stretch(call, {stretch.number, first, last - first, stretch.thread});
       }
     };
-    std::array<const float*, Epilogue::kMostStreams> streams{};
-    size_t count = 0;
-    for (const TileProgram::Stream& stream : program_.streams) {
-      const std::byte* first = start_of(call, stream);
-      if (stream.step == size_of(DType::kFloat32) && first != head_target(call) && count < streams.size())
-        streams[count++] = reinterpret_cast<const float*>(first);
-    }
-    const Epilogue epilogue = {go_on, {streams.data(), count}};
+    const Epilogue epilogue = go_on;
     for (const Terms& terms : totals_) std::fill_n(call.scratch + terms.offset, terms.bytes, std::byte{0});
     with_head_call(call, [&](Invocation head_call) {
       if (follows_head_) head_call.epilogue = &epilogue;

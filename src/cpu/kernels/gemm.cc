@@ -153,9 +153,6 @@ class Gemm final : public Kernel {
     int64_t row, column, depth;
   };
 
-  // The memory that the blocks after this one need first.
-  using Lookaheads = std::array<Lookahead, 2 + Epilogue::kMostStreams>;
-
   void run_task(const Invocation& call, int64_t task, int thread) const {
     const auto next = [&](const Split& split) {
       const int64_t part = task % split.parts();
@@ -174,7 +171,7 @@ class Gemm final : public Kernel {
     const int64_t own = thread * thread_bytes_;
 
     Product product{.c_row_stride = sizes_.n};
-    Lookaheads ahead;
+    Lookahead more;
     for (int64_t column = share.columns.first; column < share.columns.last; column += product.n) {
       product.n = std::min(column_block_, share.columns.last - column);
       // Only whole vectors can be read in place.
@@ -188,7 +185,7 @@ class Gemm final : public Kernel {
         for (int64_t row = share.rows.first; row < share.rows.last; row += row_block_) {
           product.m = std::min(row_block_, share.rows.last - row);
           product.c = share.c + row * sizes_.n + column;
-          product.ahead = look_ahead(call, share, {row, column, depth}, product, ahead);
+          product.ahead = look_ahead(share, {row, column, depth}, product, more);
           place_a(product, share.a + a_.at(row, depth), call.scratch_at(own + packed_a_));
           routines_.multiply(product);
           if (depth + product.k == share.depths.last && stretch_rows_ > 0)
@@ -198,33 +195,27 @@ class Gemm final : public Kernel {
     }
   }
 
-  Lookahead look_ahead(const Invocation& call, const Share& share, Corner at, const Product& product,
-                       Lookaheads& parts) const {
-    size_t count = 0;
-    const auto add = [&](const Lookahead& part) {
-      if (count > 0) parts[count - 1].then = &parts[count];
-      parts[count++] = part;
-    };
-    const bool goes_deeper = at.depth + product.k < share.depths.last;
+  // What the next block needs first. It may go on in `more`.
+  Lookahead look_ahead(const Share& share, Corner at, const Product& product, Lookahead& more) const {
+    Lookahead first;
     if (rows_.largest() > row_block_) {
       // With many columns there is time enough to wait for a, and with a long depth for c.
       const int64_t rows = std::min(row_block_, share.rows.last - at.row - product.m);
       if (product.n < 12 * routines_.panel)
-        add(a_.block(share.a, at.row + product.m, at.depth, rows, product.k));
-      if (sizes_.k <= kDepthBlock && product.n * row_block_ <= 4 * kStretchFloats)
-        add(c_.block(product.c, product.m, 0, rows, product.n));
+        first = a_.block(share.a, at.row + product.m, at.depth, rows, product.k);
+      if (sizes_.k > kDepthBlock || product.n * row_block_ > 4 * kStretchFloats) return first;
+      more = c_.block(product.c, product.m, 0, rows, product.n);
     } else if (!streams_b_) {
+      const bool goes_deeper = at.depth + product.k < share.depths.last;
       const int64_t depth = goes_deeper ? at.depth + product.k : share.depths.first;
       const int64_t column = goes_deeper ? at.column : at.column + product.n;
       const int64_t depths = std::min(depth_block_, share.depths.last - depth);
-      add(b_.block(share.b, depth, column, depths, std::min(column_block_, share.columns.last - column)));
-      if (is_deep_ && goes_deeper) add(a_.block(share.a, at.row, depth, product.m, depths));
+      first = b_.block(share.b, depth, column, depths, std::min(column_block_, share.columns.last - column));
+      if (!is_deep_ || !goes_deeper) return first;
+      more = a_.block(share.a, at.row, depth, product.m, depths);
     }
-    if (call.epilogue != nullptr && !goes_deeper && product.n * row_block_ <= 2 * kStretchFloats) {
-      for (const float* stream : call.epilogue->streams)
-        add({stream + (product.c - call.result<float>()), product.m * product.n});
-    }
-    return count > 0 ? parts[0] : Lookahead{};
+    first.then = &more;
+    return first;
   }
 
   // Hands over a stretch, if one ends at row `end`.
