@@ -219,6 +219,7 @@ def too_long(x, w):
         (too_deep, 0, "nested more than 4"),
         (too_long, 0, "more than 1048576 steps"),
         (nested, 1, "list"),
+        (alternating, 1, "a branch that stays"),
         (scanned, 2, "list"),
     ],
 )
