@@ -12,6 +12,10 @@
 #include <sched.h>
 #endif
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace wootz {
 namespace {
 
@@ -67,5 +71,11 @@ int usable_cpus() {
 FlushDenormals::FlushDenormals() : saved_(float_control()) { set_float_control(saved_ | kFlushBits); }
 
 FlushDenormals::~FlushDenormals() { set_float_control(saved_); }
+
+void release_unused_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
 
 }  // namespace wootz

@@ -30,4 +30,7 @@ class FlushDenormals {
   uint64_t saved_;
 };
 
+// Has the allocator give the system the pages that it holds unused, where it does not do so by itself.
+void release_unused_memory();
+
 }  // namespace wootz

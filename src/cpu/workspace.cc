@@ -2,6 +2,8 @@
 
 #include <tuple>
 
+#include "base/machine.h"
+
 namespace wootz::cpu {
 
 std::shared_ptr<Workspaces> Workspaces::shared() {
@@ -28,6 +30,9 @@ Workspaces::Loan::Loan(Workspaces& lender, int64_t bytes) : lender_(lender) {
   }
   if (buffer_ && bytes_ >= bytes) return;
   buffer_ = nullptr;  // Never both at once.
+  // Optimising a large graph leaves much freed memory behind, in pieces too small to serve here.
+  constexpr int64_t kLargeBytes = 16 << 20;
+  if (bytes_ < kLargeBytes && bytes >= kLargeBytes) release_unused_memory();
   buffer_ = allocate_buffer(bytes);
   bytes_ = bytes;
 }

@@ -35,7 +35,7 @@ def try_whole(update: Update, optimizer: Any, gradients: Sequence[Any], variable
     try:
         own = optimizer_settings.of_optimizer(optimizer, calls_schedule=True)
         settings = own, *map(optimizer_settings.of_variable, variables)
-        return _try(update, optimizer, settings, gradients, variables, ())
+        return _try(update, optimizer, settings, gradients, variables, (), delay=0)
     except DeclinedError as reason:
         _library.leave_to_tensorflow(f"{type(optimizer).__name__}.apply_gradients", str(reason))
         return False
@@ -49,7 +49,8 @@ def try_core(
         return False
     try:
         settings = optimizer_settings.of_optimizer(optimizer, calls_schedule=False)
-        return _try(update, optimizer, settings, gradients, variables, tensors)
+        # The whole update's first call, which builds, does not count; yet its trace must come first.
+        return _try(update, optimizer, settings, gradients, variables, tensors, delay=1)
     except DeclinedError:
         return False  # `try_whole` has given the reason.
 
@@ -85,11 +86,11 @@ class _Traces:
         self._counts: collections.Counter[_Situation] = collections.Counter()
         self.functions: dict[_Situation, PrivateFunction | None] = {}
 
-    def deserves_trace(self, situation: _Situation) -> bool:
+    def deserves_trace(self, situation: _Situation, delay: int) -> bool:
         if len(self._counts) >= _MOST_SITUATIONS:
             self._counts.clear()
         self._counts[situation] += 1
-        if self._counts[situation] <= self._patience:
+        if self._counts[situation] <= self._patience + delay:
             return False
         self._patience *= 2
         return True
@@ -105,6 +106,8 @@ def _try(
     gradients: Sequence[Any],
     variables: Sequence[Any],
     tensors: Sequence[Any],
+    *,
+    delay: int,
 ) -> bool:
     require_plain_runtime()
     if tf.distribute.has_strategy():
@@ -121,7 +124,7 @@ def _try(
     )
     traces = _traces.get(optimizer) or _traces.setdefault(optimizer, _Traces())
     if situation not in traces.functions:
-        if not traces.deserves_trace(situation):
+        if not traces.deserves_trace(situation, delay):
             return False
         traces.functions[situation] = _trace(situation, optimizer, variables)
     if (function := traces.functions[situation]) is None:

@@ -49,8 +49,9 @@ class Convolve final : public Kernel {
     for (int64_t i = 0; i < stencil_.class_count(); ++i) classes_.push_back(plan_class(i));
     // Few blocks are shared out by columns.
     const bool has_few = blocks_.count() < 4 * threads_ && blocks_.count() % threads_ != 0;
-    const double cycles = static_cast<double>(sizes.output_shape().count() * (sizes.inputs / sizes.groups)) *
-                          static_cast<double>(sizes.taps()) / static_cast<double>(2 * routines_.lanes);
+    const double cycles = static_cast<double>(sizes.output_shape().count(0, 3)) *
+                          static_cast<double>(sizes.filter_shape().count()) /
+                          static_cast<double>(2 * routines_.lanes);
     const bool is_worth_threads = Split::for_threads(threads_, cycles / threads_, threads_).parts() > 1;
     panel_parts_ = Split(std::ssize(panels_), has_few && is_worth_threads ? 2 * threads_ : 1);
     tasks_ = Split(blocks_.count() * panel_parts_.parts(), is_worth_threads ? 16 * threads_ : 1);
@@ -71,7 +72,7 @@ class Convolve final : public Kernel {
     // The filter is read along its rows: going forward a few at a time, and going back a panel's worth.
     const Split bands(tap_depth_, divide_up(tap_depth_, goes_back_ ? 1024 : 32));
     const int64_t panels = std::ssize(panels_);
-    const auto cost = static_cast<double>(bands.largest() * routines_.panel) / 2;
+    const auto cost = 0.5 * static_cast<double>(bands.largest() * routines_.panel);
     Split::for_threads(sizes_.taps() * bands.parts() * panels, cost, threads_)
         .run(call.team, [&](int64_t first, int64_t count, int) {
           for (int64_t task = first; task < first + count; ++task) {
