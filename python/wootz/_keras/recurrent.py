@@ -53,12 +53,12 @@ def _try_fused_loop(layer: Any, x: Any, initial_state: Any, mask: Any, training:
 def _fused_loop(layer: Any, x: Any, initial_state: Any, mask: Any, training: Any) -> tuple[Any, Any, Any]:
     """Returns what `inner_loop` does: the last output, all outputs, and the states."""
     initial_state = list(initial_state) if keras.tree.is_nested(initial_state) else [initial_state]
-    stacked = _is_stock(layer.cell) and type(layer.cell) is StackedRNNCells
+    stacked = recurrent_layer.is_stock(layer.cell, _STOCK_CALLS) and type(layer.cell) is StackedRNNCells
     cells, states = (layer.cell.cells, initial_state) if stacked else ([layer.cell], [initial_state])
     states = [keras.tree.flatten(state) for state in states]
     _check_layer(layer, training)
     for cell in cells:
-        if not _is_stock(cell):
+        if not recurrent_layer.is_stock(cell, _STOCK_CALLS):
             raise DeclinedError(f"its cell, a {type(cell).__name__}, is not one of Keras's own, unchanged")
     recurrent_layer.check_shapes(x, mask, cells, states, lstm_class=LSTMCell)
     # Every cell is examined before the first op is emitted.
@@ -66,16 +66,6 @@ def _fused_loop(layer: Any, x: Any, initial_state: Any, mask: Any, training: Any
 
     last_output, outputs, final_states = recurrent_layer.emit(layer, x, mask, plans)
     return last_output, outputs, tuple(keras.tree.pack_sequence_as(initial_state, final_states))
-
-
-def _is_stock(cell: Any) -> bool:
-    """Returns whether calling the cell runs Keras's own arithmetic, and nothing else."""
-    return (
-        type(cell) in _STOCK_CALLS
-        and getattr(cell.call, "__func__", None) is _STOCK_CALLS[type(cell)]
-        and cell.built
-        and cell.activity_regularizer is None
-    )
 
 
 def _check_layer(layer: Any, training: Any) -> None:

@@ -1,6 +1,6 @@
 """Spells a recurrent layer with the fused op. Keras 3 and tf-keras agree on all that is used here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,16 @@ def attempt(layer: Any, build: Callable[[], Any]) -> Any:
     except DeclinedError as reason:
         _library.leave_to_tensorflow(type(layer).__name__, str(reason))
         return None
+
+
+def is_stock(cell: Any, stock_calls: Mapping[Any, Any]) -> bool:
+    """Returns whether calling the cell runs Keras's own arithmetic, and nothing else."""
+    return (
+        type(cell) in stock_calls
+        and getattr(cell.call, "__func__", None) is stock_calls[type(cell)]
+        and cell.built
+        and cell.activity_regularizer is None
+    )
 
 
 def check_shapes(x: Any, mask: Any, cells: list[Any], states: list[list[Any]], lstm_class: type) -> None:

@@ -159,7 +159,7 @@ def _fused_loop(
     )
     if options.get("constants") or tf.is_tensor(options.get("input_length")):
         raise DeclinedError("it has constants, or a ragged input")
-    stacked = _is_stock(cell) and type(cell) is StackedRNNCells
+    stacked = recurrent_layer.is_stock(cell, _STOCK_CALLS) and type(cell) is StackedRNNCells
     cells, states = (cell.cells, initial_states) if stacked else ([cell], [initial_states])
     states = [[*map(read, tf.nest.flatten(state))] for state in states]
     x, mask = read(x), None if mask is None else read(mask)
@@ -179,17 +179,8 @@ def _fused_loop(
     return last_output, outputs, tuple(tf.nest.pack_sequence_as(list(initial_states), final_states))
 
 
-def _is_stock(cell: Any) -> bool:
-    return (
-        type(cell) in _STOCK_CALLS
-        and getattr(cell.call, "__func__", None) is _STOCK_CALLS[type(cell)]
-        and cell.built
-        and cell.activity_regularizer is None
-    )
-
-
 def _check_cell(cell: Any, call: _Call) -> None:
-    if not _is_stock(cell) or type(cell) not in _KINDS:
+    if not recurrent_layer.is_stock(cell, _STOCK_CALLS) or type(cell) not in _KINDS:
         raise DeclinedError(f"its cell, a {type(cell).__name__}, is not one of Keras's own, unchanged")
     if call.calls_cell and (cell.dropout or cell.recurrent_dropout):
         training = backend.learning_phase() if call.training is None else call.training

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "cpu/kernels/kernels.h"
+#include "cpu/kernels/partial_sums.h"
 #include "cpu/kernels/score_program.h"
 #include "ir/ops/matmul.h"
 
@@ -41,8 +42,8 @@ struct Sink {
   Factor factor;
   int result;
   ir::Stack placement;
-  int64_t count;                                 // Of the result.
-  int64_t packed = 0, buffer = 0, partials = 0;  // In the scratch.
+  int64_t packed = 0, buffer = 0;  // In the scratch.
+  PartialSums sums;                // If it `sums_rows`.
 };
 
 // An operand or a result, as something to prefetch.
@@ -87,7 +88,7 @@ class Attention final : public Kernel {
     thread_bytes_ = own.bytes();
     scratch_.add_bytes(thread_bytes_ * site.threads);
     for (Sink& sink : sinks_) {
-      if (sink.sums_rows) sink.partials = scratch_.add_floats((rows_.parts() - 1) * sink.count);
+      if (sink.sums_rows) sink.sums = PartialSums(site, rows_.parts(), scratch_, sink.result);
     }
   }
 
@@ -99,14 +100,7 @@ class Attention final : public Kernel {
         run_item({call, own, task / rows_.parts()}, task % rows_.parts());
       }
     });
-    for (const Sink& sink : sinks_) {
-      if (!sink.sums_rows || rows_.parts() == 1) continue;
-      Split(sink.count, rows_.parts(), kAlignment).run(call.team, [&](int64_t first, int64_t count, int) {
-        // A stride of zero adds every partial result to the same row.
-        routines_.move_rows({call.scratch_at(sink.partials) + first, sink.count}, {},
-                            {call.result<float>(sink.result) + first, 0}, rows_.parts() - 1, count, true);
-      });
-    }
+    for (const Sink& sink : sinks_) sink.sums.add_up(call);
   }
 
  private:
@@ -147,8 +141,7 @@ class Attention final : public Kernel {
                 .sums_rows = is_transposed(product, side) == (side == 0),
                 .factor = find_factor(body, product, 1 - side).value(),
                 .result = static_cast<int>(sinks_.size()),
-                .placement = ir::placement(order, shape).value(),
-                .count = shape.count()};
+                .placement = ir::placement(order, shape).value()};
       if (side == 1) {
         sink.factor.stack = sink.factor.stack.transposed();
         sink.placement = sink.placement.transposed();
@@ -234,9 +227,7 @@ class Attention final : public Kernel {
     }
     for (const Sink& sink : sinks_) {
       if (!sink.sums_rows) continue;
-      float* result = part == 0 ? call.result<float>(sink.result)
-                                : call.scratch_at(sink.partials) + (part - 1) * sink.count;
-      place(own, sink, result + sink.placement.items.locate(item), scores_[2]);
+      place(own, sink, sink.sums.term(call, part) + sink.placement.items.locate(item), scores_[2]);
     }
   }
 

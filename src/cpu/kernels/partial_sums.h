@@ -9,15 +9,16 @@ namespace wootz::cpu {
 class PartialSums {
  public:
   PartialSums() = default;
-  PartialSums(const Site& site, int64_t parts, Layout& scratch)
+  PartialSums(const Site& site, int64_t parts, Layout& scratch, int result = 0)
       : routines_(&site.routines),
-        count_(site.result_shape().count()),
+        result_(result),
+        count_(site.result_shape(result).count()),
         others_(std::max<int64_t>(parts - 1, 0)),
         offset_(scratch.add_floats(others_ * count_)),
         split_(Split::for_threads(count_, 0.5 * static_cast<double>(parts), site.threads, kAlignment)) {}
 
   float* term(const Invocation& call, int64_t part) const {
-    return part == 0 ? call.result<float>() : call.scratch_at(offset_) + (part - 1) * count_;
+    return part == 0 ? call.result<float>(result_) : call.scratch_at(offset_) + (part - 1) * count_;
   }
 
   void add_up(const Invocation& call) const {
@@ -31,6 +32,7 @@ class PartialSums {
 
  private:
   const Routines* routines_ = nullptr;
+  int result_ = 0;
   int64_t count_ = 0, others_ = 0, offset_ = 0;
   Split split_;
 };
