@@ -293,6 +293,7 @@ void add_all() {
   add_convolution(32, 32, 3, 32, 3);
   add_convolution(64, 14, 32, 64, 3);
   add_convolution(8, 56, 64, 64, 3);
+  add_convolution(8, 14, 256, 256, 3);
   add_convolution(8, 7, 512, 512, 3);
   add_convolution(2, 64, 32, 64, 4, 2);
   add_convolution(2, 16, 128, 256, 4, 2);

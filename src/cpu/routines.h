@@ -147,6 +147,7 @@ struct AttentionRoutines;
 struct ConvolutionRoutines;
 struct PoolingRoutines;
 struct ResamplingRoutines;
+struct WinogradRoutines;
 
 struct Routines {
   const char* name;
@@ -203,6 +204,7 @@ struct Routines {
   const ConvolutionRoutines* convolution;
   const PoolingRoutines* pooling;
   const ResamplingRoutines* resampling;
+  const WinogradRoutines* winograd;
 
   // Nothing but `count` rounds of independent multiply-adds, to measure the peak. Gives the flops done.
   double (*burn)(int64_t count);

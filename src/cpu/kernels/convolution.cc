@@ -8,6 +8,7 @@
 #include "cpu/kernels/depthwise.h"
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/stencil.h"
+#include "cpu/kernels/winograd.h"
 
 namespace wootz::cpu {
 namespace {
@@ -234,7 +235,8 @@ class Convolve final : public Kernel {
 std::unique_ptr<Kernel> make_convolution(const Site& site) {
   const ir::Convolution sizes = ir::Convolution::of(site.node.attributes);
   if (sizes.is_depthwise()) return make_depthwise(site, sizes);
-  return std::make_unique<Convolve>(site, sizes);
+  std::unique_ptr<Kernel> direct = std::make_unique<Convolve>(site, sizes);
+  return suits_winograd(site, sizes) ? make_winograd(site, sizes, std::move(direct)) : std::move(direct);
 }
 
 }  // namespace wootz::cpu

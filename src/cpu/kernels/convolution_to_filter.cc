@@ -5,6 +5,7 @@
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/partial_sums.h"
 #include "cpu/kernels/stencil.h"
+#include "cpu/kernels/winograd.h"
 
 namespace wootz::cpu {
 namespace {
@@ -179,7 +180,9 @@ class ConvolveToFilter final : public Kernel {
 std::unique_ptr<Kernel> make_convolution_to_filter(const Site& site) {
   const ir::Convolution sizes = ir::Convolution::of(site.node.attributes);
   if (sizes.is_depthwise()) return make_depthwise(site, sizes);
-  return std::make_unique<ConvolveToFilter>(site, sizes);
+  std::unique_ptr<Kernel> direct = std::make_unique<ConvolveToFilter>(site, sizes);
+  return suits_winograd(site, sizes) ? make_winograd_to_filter(site, sizes, std::move(direct))
+                                     : std::move(direct);
 }
 
 }  // namespace wootz::cpu

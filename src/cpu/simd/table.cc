@@ -5,6 +5,7 @@ namespace wootz::cpu::WOOTZ_ISA {
 void add_attention_routines(Routines& routines);
 void add_pooling_routines(Routines& routines);
 void add_resampling_routines(Routines& routines);
+void add_winograd_routines(Routines& routines);
 
 Routines routines() {
   Routines table{.name = WOOTZ_ISA_NAME, .lanes = kLanes, .run_chain = run_chain, .find_map = find_map};
@@ -18,6 +19,7 @@ Routines routines() {
   add_attention_routines(table);
   add_pooling_routines(table);
   add_resampling_routines(table);
+  add_winograd_routines(table);
   return table;
 }
 

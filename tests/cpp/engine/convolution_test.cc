@@ -104,6 +104,40 @@ TEST(Convolution, CutsLargeWorkIntoBlocks) {
   EXPECT_TRUE(convolves({3, 30, 29, 7}, {1, 1, 7, 48}));
 }
 
+// These have enough channels and pixels for Winograd's form.
+TEST(Convolution, ThreeByThreeTakesAnyPaddingAndOddSides) {
+  EXPECT_TRUE(convolves({6, 13, 13, 32}, {3, 3, 32, 64}));
+  EXPECT_TRUE(convolves({3, 14, 9, 61}, {3, 3, 61, 43}, {.paddings = kSame}));
+  EXPECT_TRUE(convolves({3, 9, 12, 48}, {3, 3, 48, 40}, {.paddings = {3, 0, 1, 4}}));
+  EXPECT_TRUE(convolves({1, 12, 150, 40}, {3, 3, 40, 33}, {.paddings = kSame}));  // Several chunks in a row.
+  EXPECT_TRUE(
+      convolves({3, 8, 8, 150}, {3, 3, 150, 131}, {.paddings = kSame}));  // Several blocks of channels.
+}
+
+TEST(Convolution, ThreeByThreeKeepsZerosAndTies) {
+  // The left of each image is 0 and the middle is flat. The right is noise.
+  const Tensors inputs = {random({3, 16, 16, 48}), random({3, 3, 48, 48})};
+  for (int64_t i = 0; i < inputs[0].count(); ++i) {
+    if (const int64_t x = i / 48 % 16; x < 11) inputs[0].data<float>()[i] = x < 5 ? 0 : 0.3F;
+  }
+  for (const Tensors& results : quickly(inputs, forward({}))) {
+    for (int64_t i = 0; i < results[0].count(); ++i) {
+      const int64_t x = i / 48 % 14;
+      ASSERT_TRUE(x >= 3 || results[0].number(i) == 0) << i;
+      ASSERT_TRUE(x < 5 || x >= 9 || results[0].number(i) == results[0].number(int64_t{5} * 48 + i % 48))
+          << i;
+    }
+  }
+}
+
+TEST(Convolution, ThreeByThreeKeepsInfinities) {
+  for (int operand = 0; operand < 3; ++operand) {
+    const Tensors inputs = {random({3, 14, 14, 48}), random({3, 3, 48, 48}), random({3, 12, 12, 48})};
+    inputs[operand].data<float>()[10000] = kInfinity;
+    EXPECT_TRUE(agrees(inputs, with_gradients({}), kSumTolerance)) << operand;
+  }
+}
+
 TEST(Convolution, PaddingThatIsSpelledOutIsAbsorbed) {
   // Pads the input with `value`, and cuts the padding off its gradient.
   const auto padded = [](const Dims& paddings, double value) -> Recipe {
