@@ -60,7 +60,8 @@ ir::Graph fuse(const ir::Graph& graph);
 ir::Graph optimize(ir::Graph graph, FunctionRef<void(const char* pass, const ir::Graph&)> observe,
                    int threads = 1);
 
-// Gives each value a place. Values whose lives do not overlap share the arena's bytes.
+// Gives each value a place. Values whose lives do not overlap share the arena's bytes, and a chain writes
+// over an operand that it is the last to read.
 ir::MemoryPlan plan_memory(const ir::Graph& graph);
 
 }  // namespace wootz::passes

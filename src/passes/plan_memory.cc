@@ -1,6 +1,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "ir/ops/elementwise.h"
 #include "ir/ops/window.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
@@ -56,6 +57,22 @@ int64_t padded_bytes(const Graph& graph, Value value) {
   return round_up(std::max<int64_t>(graph.count(value) * size_of(graph.dtype(value)), 1), kAlignment);
 }
 
+// Takes out of `dying` a value whose bytes a chain's result can have. Those are in cache as it is written.
+std::optional<Value> take_predecessor(const Graph& graph, Value result, Values& dying) {
+  const Node& node = graph.producer(result);
+  if (!node.is(kFused)) return std::nullopt;
+  const auto found = std::ranges::find_if(dying, [&](Value value) {
+    for (int i = 0; i < std::ssize(node.operands); ++i) {
+      if (unaliased(graph, node.operands[i]) == value && !may_overwrite(node, i, result.index)) return false;
+    }
+    return value.node != result.node;
+  });
+  if (found == dying.end()) return std::nullopt;
+  const Value value = *found;
+  dying.erase(found);
+  return value;
+}
+
 }  // namespace
 
 MemoryPlan plan_memory(const Graph& graph) {
@@ -85,7 +102,9 @@ MemoryPlan plan_memory(const Graph& graph) {
       if (node.is(kAlias)) {
         plan.places[value] = plan.places[node.operands[0]];
       } else if (plan.places[value].kind == Place::Kind::kArena) {
-        plan.places[value].where = arena.take(padded_bytes(graph, value));
+        const std::optional<Value> predecessor = take_predecessor(graph, value, dying[id]);
+        plan.places[value].where =
+            predecessor ? plan.places[*predecessor].where : arena.take(padded_bytes(graph, value));
         dying[std::max(id, last_use[value])].push_back(value);
       }
     }

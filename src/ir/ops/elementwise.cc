@@ -115,6 +115,24 @@ bool can_be_head(const Node& node) {
   return node.is(kGemm) || node.is(kConvolution) || node.is(kConvolutionToInput);
 }
 
+bool may_overwrite(const Node& node, int operand, int result) {
+  const Graph& body = *node.attributes.get<Region>("body");
+  const Value input = body.inputs()[operand];
+  const Value output = body.outputs()[result];
+  if (find_head(body) || !body.producer(output).is(kElementwise) || body.dtype(input) != body.dtype(output) ||
+      body.count(input) != body.count(output))
+    return false;
+  std::vector<bool> is_input(body.size());
+  is_input[input.node] = true;
+  for (int id = input.node; id < body.size(); ++id) {
+    const Node& reader = body.node(id);
+    if (std::ranges::none_of(reader.operands, [&](Value value) { return is_input[value.node]; })) continue;
+    is_input[id] = reader.is(kAlias);
+    if (reader.is(kWindow) || id > output.node) return false;
+  }
+  return true;
+}
+
 std::optional<Value> find_head(const Graph& body) {
   for (int id = 0; id < body.size(); ++id) {
     if (can_be_head(body.node(id))) return Value{id, 0};

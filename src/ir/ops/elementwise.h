@@ -23,6 +23,10 @@ extern const Op kFused;
 bool can_be_head(const Node& node);
 std::optional<Value> find_head(const Graph& body);
 
+// Whether a result of a kFused node may lie where an operand does: each element of the operand is read for
+// the last time before the result's element in its place is made.
+bool may_overwrite(const Node& node, int operand, int result);
+
 // What a pass over the elements, in order, must keep in step with to make a sum.
 struct Rhythm {
   static constexpr int64_t kLongestPeriod = 2048;

@@ -195,6 +195,22 @@ TEST(Passes, ALongChainNeedsTwoBuffers) {
   EXPECT_EQ(passes::plan_memory(graph).arena_bytes, 2 * 16 * 16 * 4);
 }
 
+TEST(Passes, AChainWritesOverWhatItReadsLast) {
+  const Tensors inputs = {random({64, 64})};
+  const auto recipe = [](bool reads_again) -> Recipe {
+    return [=](Builder& b, const Values& in) {
+      const Value x = product(b, in[0], in[0]);
+      const Value y = apply(b, Function::kTanh, {x});
+      return Values{product(b, y, reads_again ? x : in[0])};
+    };
+  };
+  for (const bool reads_again : {false, true}) {
+    EXPECT_TRUE(agrees(inputs, recipe(reads_again), {.of_largest = 64 * kEpsilon}));
+    EXPECT_EQ(passes::plan_memory(optimized(inputs, recipe(reads_again))).arena_bytes,
+              (reads_again ? 2 : 1) * inputs[0].bytes());
+  }
+}
+
 // Random graphs of ops that fuse, ops that do not, and aliases, with values that live for any span.
 TEST(Passes, RandomGraphsKeepTheirResults) {
   for (int round = 0; round < 150; ++round) {
