@@ -300,6 +300,9 @@ void add_all() {
   add_convolution(16, 32, 24, 144, 1);
   add_convolution(16, 8, 384, 64, 1);
   add_convolution(16, 32, 144, 1, 3, 1, true);
+  add_convolution(16, 8, 576, 1, 3, 1, true);
+  add_convolution(16, 64, 96, 1, 3, 2, true);
+
   add_streaming_kernels();
 }
 

@@ -147,6 +147,7 @@ struct AttentionRoutines;
 struct ConvolutionRoutines;
 struct PoolingRoutines;
 struct ResamplingRoutines;
+struct SlidingRoutines;
 struct WinogradRoutines;
 
 struct Routines {
@@ -204,6 +205,7 @@ struct Routines {
   const ConvolutionRoutines* convolution;
   const PoolingRoutines* pooling;
   const ResamplingRoutines* resampling;
+  const SlidingRoutines* sliding;
   const WinogradRoutines* winograd;
 
   // Nothing but `count` rounds of independent multiply-adds, to measure the peak. Gives the flops done.

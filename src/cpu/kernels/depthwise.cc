@@ -132,6 +132,7 @@ class Depthwise final : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> make_depthwise(const Site& site, const ir::Convolution& sizes) {
+  if (suits_sliding(site, sizes)) return make_sliding_depthwise(site, sizes);
   return std::make_unique<Depthwise>(site, sizes);
 }
 

@@ -5,6 +5,7 @@ namespace wootz::cpu::WOOTZ_ISA {
 void add_attention_routines(Routines& routines);
 void add_pooling_routines(Routines& routines);
 void add_resampling_routines(Routines& routines);
+void add_sliding_routines(Routines& routines);
 void add_winograd_routines(Routines& routines);
 
 Routines routines() {
@@ -19,6 +20,7 @@ Routines routines() {
   add_attention_routines(table);
   add_pooling_routines(table);
   add_resampling_routines(table);
+  add_sliding_routines(table);
   add_winograd_routines(table);
   return table;
 }

@@ -138,6 +138,20 @@ TEST(Convolution, ThreeByThreeKeepsInfinities) {
   }
 }
 
+TEST(Convolution, DepthwiseThreeByThreeTakesAnyEdges) {
+  for (int64_t edges = 0; edges < 16; ++edges) {
+    for (const int64_t stride : {1, 2}) {
+      const ConvolutionOptions options = {
+          {stride, stride}, {1, 1}, {edges & 1, edges >> 1 & 1, edges >> 2 & 1, edges >> 3}, true};
+      ASSERT_TRUE(convolves({2, 3 + edges % 3, 3 + edges % 5, 32}, {3, 3, 32, 1}, options));
+    }
+  }
+  for (const Shape& input : {Shape{3, 2, 2, 16}, Shape{3, 31, 40, 48}}) {
+    EXPECT_TRUE(convolves(input, {3, 3, input[3], 1}, {{1, 1}, {1, 1}, kSame, true}));
+    EXPECT_TRUE(convolves(input, {3, 3, input[3], 1}, {{2, 2}, {1, 1}, kSame, true}));
+  }
+}
+
 TEST(Convolution, PaddingThatIsSpelledOutIsAbsorbed) {
   // Pads the input with `value`, and cuts the padding off its gradient.
   const auto padded = [](const Dims& paddings, double value) -> Recipe {
@@ -172,12 +186,17 @@ TEST(Convolution, EmptyImagesGiveZeros) {
 }
 
 TEST(Convolution, NanAndInfinityReachOnlyTheirOwnTerms) {
-  for (const bool depthwise : {false, true}) {
-    const Tensors inputs = {random({1, 6, 6, 5}), random({3, 3, 5, depthwise ? 1 : 5}), random({1, 6, 6, 5})};
-    inputs[0].data<float>()[7] = kNan;
-    inputs[1].data<float>()[1] = kInfinity;
-    inputs[2].data<float>()[178] = -kInfinity;
-    EXPECT_TRUE(agrees(inputs, with_gradients({.paddings = kSame, .depthwise = depthwise}), kSumTolerance));
+  for (const int64_t channels : {5, 16}) {
+    for (const bool depthwise : {false, true}) {
+      const Shape images = {1, 6, 6, channels};
+      const Tensors inputs = {random(images), random({3, 3, channels, depthwise ? 1 : channels}),
+                              random(images)};
+      inputs[0].data<float>()[channels + 2] = kNan;
+      inputs[0].data<float>()[4] = inputs[0].data<float>()[11 * channels] = kInfinity;
+      inputs[1].data<float>()[1] = kInfinity;
+      inputs[2].data<float>()[35 * channels + 3] = -kInfinity;
+      EXPECT_TRUE(agrees(inputs, with_gradients({.paddings = kSame, .depthwise = depthwise}), kSumTolerance));
+    }
   }
 }
 

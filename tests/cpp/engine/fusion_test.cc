@@ -182,12 +182,16 @@ TEST(Fusion, AProductGoesOnIntoItsChain) {
   };
   const std::vector<std::tuple<Product, Shape, Shape>> cases = {
       {convolution({.paddings = {}}), {3, 30, 31, 2}, {3, 3, 2, 26}},
+      {convolution({.paddings = {}}), {3, 30, 31, 40}, {3, 3, 40, 43}},
       {convolution({.paddings = {}, .depthwise = true}), {3, 30, 31, 26}, {3, 3, 26, 1}},
+      {convolution({.paddings = {}, .depthwise = true}), {3, 30, 31, 32}, {3, 3, 32, 1}},
       {matmul, {3, 30, 31, 5}, {5, 26}},
       {matmul, {3, 30, 31, 5}, {3, 30, 5, 26}}};
   for (const auto& entry : cases) {
-    const Tensors inputs = {random(std::get<1>(entry)), random(std::get<2>(entry)), random({26}),
-                            random({3, 1, 1, 26})};
+    const Shape& weights = std::get<2>(entry);
+    const int64_t channels = weights.back() == 1 ? weights[2] : weights.back();
+    const Tensors inputs = {random(std::get<1>(entry)), random(weights), random({channels}),
+                            random({3, 1, 1, channels})};
     const auto after = [&](const Recipe& rest) -> Recipe {
       return [&, rest](Builder& b, const Values& in) {
         return rest(b, {std::get<0>(entry)(b, in[0], in[1]), in[2], in[3]});
@@ -209,7 +213,7 @@ TEST(Fusion, AProductGoesOnIntoItsChain) {
     EXPECT_TRUE(agrees(inputs, only_sums, kSumTolerance));
     for (const Recipe& recipe : {activated, summed, by_image}) {
       EXPECT_TRUE(agrees(inputs, recipe, kSumTolerance));
-      EXPECT_EQ(large_passes(inputs, recipe, 3 * 30 * 31 * 26).first, 1);
+      EXPECT_EQ(large_passes(inputs, recipe, channels * 3 * 30 * 31).first, 1);
     }
   }
 }
