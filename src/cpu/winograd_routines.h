@@ -34,7 +34,8 @@ struct WinogradRoutines {
   void (*gather_tiles)(const TileRun& run, float* images);
   void (*spread_filter)(Planes taps, Planes terms, int64_t rows, int64_t columns);
 
-  // The transposes of the last two, for the filter's gradient.
+  // Their transposes, for the gradients. Patches overlap, so the first adds to the images.
+  void (*gather_patches)(const TileRun& run, float* images);
   void (*spread_tiles)(const TileRun& run, const float* images);
   void (*gather_filter)(Planes terms, Planes taps, int64_t rows, int64_t columns);
 };

@@ -15,14 +15,20 @@ double taps_inside(const ir::Convolution::Axis& axis) {
 
 }  // namespace
 
+bool scatters_patches(const Site& site, const ir::Convolution& sizes) {
+  const auto tiles = [](int64_t height, int64_t width) { return divide_up(height, 2) * divide_up(width, 2); };
+  return site.node.is(ir::kConvolutionToInput) && sizes.batch >= 4 * int64_t{site.threads} &&
+         8 * tiles(sizes.y.output, sizes.x.output) <= 7 * tiles(sizes.y.input, sizes.x.input);
+}
+
 bool suits_winograd(const Site& site, const ir::Convolution& sizes) {
   const auto fits = [](const ir::Convolution::Axis& axis) {
     return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1;
   };
   if (!fits(sizes.y) || !fits(sizes.x) || sizes.groups != 1) return false;
-  const TileGrid grid =
-      grid_over(sizes.input_shape(),
-                site.node.is(ir::kConvolutionToInput) ? sizes.input_shape() : sizes.output_shape());
+  const bool tiles_input = site.node.is(ir::kConvolutionToInput) && !scatters_patches(site, sizes);
+  const Shape tiled = tiles_input ? sizes.input_shape() : sizes.output_shape();
+  const TileGrid grid = grid_over(tiled, tiled);
   const int64_t bands = sizes.batch * grid.tiles_down;
   const auto tiles = static_cast<double>(bands * grid.tiles_across);
   const auto inputs = static_cast<double>(sizes.inputs);

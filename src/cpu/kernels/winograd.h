@@ -14,6 +14,10 @@ namespace wootz::cpu {
 // Whether the form applies, and saves more than its transforms cost.
 bool suits_winograd(const Site& site, const ir::Convolution& sizes);
 
+// The gradient by the input is a convolution too, with tiles of the input. If the output has many fewer, it
+// is better to take those, and to add up their patches, a whole image in each task.
+bool scatters_patches(const Site& site, const ir::Convolution& sizes);
+
 // The first is also for the gradient by the input.
 std::unique_ptr<Kernel> make_winograd(const Site& site, const ir::Convolution& sizes,
                                       std::unique_ptr<Kernel> direct);

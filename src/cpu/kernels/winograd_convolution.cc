@@ -17,13 +17,17 @@ class Winograd final : public Kernel {
   Winograd(const Site& site, const ir::Convolution& sizes, std::unique_ptr<Kernel> direct)
       : routines_(site.routines),
         goes_back_(site.node.is(ir::kConvolutionToInput)),
+        scatters_(scatters_patches(site, sizes)),
+        is_turned_(goes_back_ && !scatters_),
         threads_(site.threads),
-        patches_(goes_back_
-                     ? grid_over(site.shape(0), site.result_shape(), 2 - sizes.y.padding, 2 - sizes.x.padding)
-                     : grid_over(site.shape(0), site.result_shape(), sizes.y.padding, sizes.x.padding)),
-        tiles_(grid_over(site.result_shape(), site.result_shape())),
-        depth_(patches_.pixel_stride),
-        columns_(tiles_.pixel_stride),
+        patches_(is_turned_ ? grid_over(sizes.output_shape(), sizes.input_shape(), 2 - sizes.y.padding,
+                                        2 - sizes.x.padding)
+                            : grid_over(sizes.input_shape(), sizes.output_shape(), sizes.y.padding,
+                                        sizes.x.padding)),
+        tiles_(is_turned_ ? grid_over(sizes.input_shape(), sizes.input_shape())
+                          : grid_over(sizes.output_shape(), sizes.output_shape())),
+        depth_(site.shape(0)[3]),
+        columns_(site.result_shape()[3]),
         panels_(cut_into_panels(1, columns_, routines_)),
         filter_stride_(spread_stride(depth_ * round_up(columns_, routines_.lanes))),
         streams_filter_(kWinogradTerms * filter_stride_ > kCachedFloats),
@@ -35,14 +39,16 @@ class Winograd final : public Kernel {
         std::max<int64_t>(kCachedFloats / (kWinogradTerms * (depth_ + columns_)), streams_filter_ ? 60 : 24),
         12);
     const int64_t bands = sizes.batch * tiles_.tiles_down;
-    bands_ = Split(bands,
-                   round_up(divide_up(bands, std::max<int64_t>(chunk_ / tiles_.tiles_across, 1)), threads_));
+    bands_ =
+        Split(bands, round_up(divide_up(bands, std::max<int64_t>(chunk_ / tiles_.tiles_across, 1)), threads_),
+              scatters_ ? tiles_.tiles_down : 1);
     stretches_ = {bands_.parts(), columns_};
 
     Layout prepared;
     prepared.add_floats(kWinogradTerms * filter_stride_);
     is_finite_ = prepared.add_bytes(sizeof(bool));
-    preparation_ = {{1}, goes_back_ ? "terms going back" : "terms", prepared.bytes()};
+    preparation_ = {
+        {1}, text("terms", goes_back_ ? " going back" : "", is_turned_ ? ", turned" : ""), prepared.bytes()};
 
     Layout own;
     own.add_floats(std::max(depth_, columns_));
@@ -77,12 +83,14 @@ class Winograd final : public Kernel {
     if (!is_finite) fallback_->run(call);
     call.team.for_each(bands_.parts(), [&](int64_t task, int thread) {
       const Range bands = bands_[task];
+      const Range elements = {start_of(bands.first), start_of(bands.last)};
+      if (scatters_ && is_finite) std::fill_n(call.result<float>() + elements.first, elements.size(), 0.0F);
       const int64_t count = bands.size() * tiles_.tiles_across;
       const Split chunks(count, divide_up(count, chunk_), 12);
       for (int64_t i = 0; i < chunks.parts() && is_finite; ++i)
         run_chunk(call, bands.first * tiles_.tiles_across + chunks.first(i), chunks.size(i),
                   memory_of(call, thread));
-      call.finish({task, start_of(bands.first), start_of(bands.last) - start_of(bands.first), thread});
+      call.finish({task, elements.first, elements.size(), thread});
     });
   }
 
@@ -91,18 +99,21 @@ class Winograd final : public Kernel {
     return call.scratch + threads_start_ + thread * thread_bytes_;
   }
 
+  const TileGrid& source_grid() const { return scatters_ ? tiles_ : patches_; }
+  const TileGrid& target_grid() const { return scatters_ ? patches_ : tiles_; }
+
   // The first element of the result in a row of tiles.
   int64_t start_of(int64_t band) const {
-    return (band / tiles_.tiles_down * tiles_.height + band % tiles_.tiles_down * 2) * tiles_.width *
-           columns_;
+    const TileGrid& grid = target_grid();
+    return (band / grid.tiles_down * grid.height + band % grid.tiles_down * 2) * grid.width * columns_;
   }
 
-  // Going back, the filter is turned about its centre, and its channels swap roles.
+  // Going back, the filter's channels swap roles.
   void spread_filter(const float* filter, Range rows, const Panel& panel, Planes packed, float* terms) const {
     const int64_t row_stride = goes_back_ ? 1 : columns_;
     const int64_t column_stride = goes_back_ ? depth_ : 1;
     for (int64_t tap = 0; tap < kTaps; ++tap) {
-      const float* matrix = filter + (goes_back_ ? kTaps - 1 - tap : tap) * depth_ * columns_;
+      const float* matrix = filter + (is_turned_ ? kTaps - 1 - tap : tap) * depth_ * columns_;
       routines_.pack({matrix + rows.first * row_stride + panel.first * column_stride, row_stride,
                       column_stride, rows.size(), panel.width, packed.data + tap * packed.plane_stride,
                       rows.size()});
@@ -117,8 +128,9 @@ class Winograd final : public Kernel {
     const Planes inputs = inputs_.in(own);
     const Planes outputs = outputs_.in(own);
     auto* const spare = reinterpret_cast<float*>(own);
-    routines_.winograd->spread_patches({patches_, first, count, depth_, inputs, spare},
-                                       call.operand<float>(0));
+    const WinogradRoutines& transforms = *routines_.winograd;
+    (scatters_ ? transforms.spread_tiles : transforms.spread_patches)(
+        {source_grid(), first, count, depth_, inputs, spare}, call.operand<float>(0));
     for (int64_t term = 0; term < kWinogradTerms; ++term) {
       for (const Panel& panel : panels_) {
         const int64_t width = round_up(panel.width, routines_.lanes);
@@ -140,13 +152,15 @@ class Winograd final : public Kernel {
                                          : Lookahead{}});
       }
     }
-    routines_.winograd->gather_tiles({tiles_, first, count, columns_, outputs, spare}, call.result<float>());
+    (scatters_ ? transforms.gather_patches : transforms.gather_tiles)(
+        {target_grid(), first, count, columns_, outputs, spare}, call.result<float>());
   }
 
   const Routines& routines_;
-  bool goes_back_;
+  bool goes_back_, scatters_;
+  bool is_turned_;  // The filter, about its centre.
   int threads_;
-  TileGrid patches_, tiles_;  // Over the source, and over the result.
+  TileGrid patches_, tiles_;
   int64_t depth_, columns_;
   std::vector<Panel> panels_;
   int64_t filter_stride_;  // From one term's packed matrix to the next.

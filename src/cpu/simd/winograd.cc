@@ -13,6 +13,7 @@ namespace {
 template <int kInputs, int kOutputs>
 struct Sides {
   static constexpr int kIn = kInputs, kOut = kOutputs;
+  static constexpr bool kAccumulates = false;
 };
 
 struct SpreadPatch : Sides<4, 4> {
@@ -33,6 +34,15 @@ struct SpreadTile : Sides<2, 4> {
   template <typename V>
   HWY_INLINE static std::array<V, 4> of(const std::array<V, 2>& y) {
     return {y[0], y[0] + y[1], y[0] - y[1], hn::Neg(y[1])};
+  }
+};
+
+struct GatherPatch : Sides<4, 4> {
+  static constexpr bool kAccumulates = true;
+
+  template <typename V>
+  HWY_INLINE static std::array<V, 4> of(const std::array<V, 4>& m) {
+    return {m[0], (m[1] - m[2]) + m[3], (m[1] + m[2]) - m[0], hn::Neg(m[3])};
   }
 };
 
@@ -73,7 +83,10 @@ HWY_INLINE void transform_square(int64_t width, const Source& source, const Targ
     for (int y = 0; y < kOut; ++y) {
       const auto done = Transform::of(rows[y]);
       HWY_UNROLL(4)
-      for (int x = 0; x < kOut; ++x) hn::StoreU(done[x], piece, target(y * kOut + x) + at);
+      for (int x = 0; x < kOut; ++x) {
+        float* const place = target(y * kOut + x) + at;
+        hn::StoreU(Transform::kAccumulates ? hn::LoadU(piece, place) + done[x] : done[x], piece, place);
+      }
     }
   });
 }
@@ -120,9 +133,10 @@ HWY_FLATTEN void spread(const TileRun& run, const float* images) {
   });
 }
 
-HWY_FLATTEN void gather_tiles(const TileRun& run, float* images) {
-  for_each_tile<GatherTile::kOut>(run, images, [width = run.channels](auto pixel, auto term) HWY_ATTR {
-    transform_square<GatherTile>(width, term, pixel);
+template <typename Transform>
+HWY_FLATTEN void gather(const TileRun& run, float* images) {
+  for_each_tile<Transform::kOut>(run, images, [width = run.channels](auto pixel, auto term) HWY_ATTR {
+    transform_square<Transform>(width, term, pixel);
   });
 }
 
@@ -135,9 +149,9 @@ HWY_FLATTEN void transform_planes(Planes source, Planes target, int64_t rows, in
 }  // namespace
 
 void add_winograd_routines(Routines& routines) {
-  static constexpr WinogradRoutines kTable = {spread<SpreadPatch>, gather_tiles,
-                                              transform_planes<SpreadFilter>, spread<SpreadTile>,
-                                              transform_planes<GatherFilter>};
+  static constexpr WinogradRoutines kTable = {
+      spread<SpreadPatch>, gather<GatherTile>, transform_planes<SpreadFilter>,
+      gather<GatherPatch>, spread<SpreadTile>, transform_planes<GatherFilter>};
   routines.winograd = &kTable;
 }
 

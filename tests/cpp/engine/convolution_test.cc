@@ -107,6 +107,8 @@ TEST(Convolution, CutsLargeWorkIntoBlocks) {
 // These have enough channels and pixels for Winograd's form.
 TEST(Convolution, ThreeByThreeTakesAnyPaddingAndOddSides) {
   EXPECT_TRUE(convolves({6, 13, 13, 32}, {3, 3, 32, 64}));
+  EXPECT_TRUE(convolves({13, 13, 10, 37}, {3, 3, 37, 64}));  // Fewer tiles in the output than in the input.
+  EXPECT_TRUE(convolves({12, 9, 7, 64}, {3, 3, 64, 48}, {.paddings = {1, 0, 0, 1}}));
   EXPECT_TRUE(convolves({3, 14, 9, 61}, {3, 3, 61, 43}, {.paddings = kSame}));
   EXPECT_TRUE(convolves({3, 9, 12, 48}, {3, 3, 48, 40}, {.paddings = {3, 0, 1, 4}}));
   EXPECT_TRUE(convolves({1, 12, 150, 40}, {3, 3, 40, 33}, {.paddings = kSame}));  // Several chunks in a row.
