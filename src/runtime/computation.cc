@@ -10,7 +10,7 @@
 
 namespace wootz::runtime {
 
-Computation::Computation(std::string name, ir::Graph graph, std::vector<bool> weights)
+Computation::Computation(std::string name, ir::Graph graph, std::vector<bool> weights, Placement /*placement*/)
     : name_(std::move(name)),
       graph_(std::move(graph)),
       static_inputs_(passes::find_static_inputs(graph_)),

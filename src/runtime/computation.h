@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/placement.h"
 #include "runtime/program.h"
 #include "runtime/report.h"
 
@@ -19,7 +20,7 @@ class Computation {
 
   // `name` is for the report. `weights` marks the inputs that tend to come again unchanged, and whose buffers
   // nobody writes to while we hold them; it may be empty.
-  Computation(std::string name, ir::Graph graph, std::vector<bool> weights = {});
+  Computation(std::string name, ir::Graph graph, std::vector<bool> weights = {}, Placement placement = {});
 
   // Throws wootz::Error. Outputs are aligned to kAlignment, unless they share an input's buffer.
   std::vector<Tensor> operator()(ir::Operands inputs);
