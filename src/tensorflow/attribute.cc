@@ -59,6 +59,12 @@ Attribute Attribute::owning(std::string bytes) {
 
 Attribute Attribute::of_integer(int64_t value) { return owning(message_of(kInteger, value)); }
 
+Attribute Attribute::of_integers(const Dims& values) {
+  std::string list;
+  for (const int64_t value : values) wire::append(list, kInteger, value);
+  return owning(message_of(kList, std::string_view(list)));
+}
+
 Attribute Attribute::of_flag(bool value) { return owning(message_of(kFlag, value ? 1 : 0)); }
 
 Attribute Attribute::of_string(std::string_view value) { return owning(message_of(kString, value)); }

@@ -18,6 +18,7 @@ class Attribute {
   explicit Attribute(std::string_view bytes) : bytes_(bytes) {}
 
   static Attribute of_integer(int64_t value);
+  static Attribute of_integers(const Dims& values);
   static Attribute of_flag(bool value);
   static Attribute of_string(std::string_view value);
   static Attribute of_type(DataType type);

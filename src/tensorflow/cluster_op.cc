@@ -1,5 +1,6 @@
 #include "tensorflow/cluster_op.h"
 
+#include "base/error.h"
 #include "base/text.h"
 #include "ir/ops/list.h"
 #include "tensorflow/importer.h"
@@ -87,11 +88,18 @@ NodeDef ClusterBuilder::finish(std::string_view title) && {
 
 ClusterFunction ClusterFunction::of(const NodeDef& cluster) {
   const GraphDef body = GraphDef::parse(cluster.at("body").string());
-  ClusterFunction function{std::string(cluster.at("title").string()), import_function(body), {}};
+  ClusterFunction function{std::string(cluster.at("title").string()), import_function(body), {}, {}, {}};
   function.weights.resize(function.graph.inputs().size());
   for (const NodeDef& node : body.nodes) {
     if (node.op == "_Arg") function.weights.at(node.at("index").integer()) = node.or_zero(kWeightMark).flag();
   }
+  for (const int64_t input : cluster.or_zero("feedback").integers()) {
+    require(kNoInput <= input && input < std::ssize(function.weights), "there is no input ", input);
+    function.feedback.push_back(static_cast<int>(input));
+  }
+  function.feedback.resize(function.graph.outputs().size(), kNoInput);
+  function.deferrable.resize(function.feedback.size());
+  for (const int64_t output : cluster.or_zero("deferrable").integers()) function.deferrable.at(output) = true;
   return function;
 }
 

@@ -52,11 +52,19 @@ class ClusterBuilder {
 
 // What a cluster op computes.
 struct ClusterFunction {
+  static constexpr int kNoInput = -1;
+
   static ClusterFunction of(const NodeDef& cluster);
 
   std::string title;
   ir::Graph graph;
   std::vector<bool> weights;  // For each input.
+
+  // For each output: the input that it is at the next step, by way of a variable, or kNoInput.
+  std::vector<int> feedback;
+
+  // For each output: whether it may stay on the GPU between the steps of `fit`.
+  std::vector<bool> deferrable;
 };
 
 }  // namespace wootz::tensorflow
