@@ -60,7 +60,8 @@ Graph optimize(Graph graph, FunctionRef<void(const char* pass, const Graph&)> ob
   }
   run("reroll", &reroll);
   run("prune", &prune);
-  if (has_regions(graph)) run("split_rows", [&](const Graph& stage) { return split_rows(stage, threads); });
+  if (has_regions(graph) && threads > 0)
+    run("split_rows", [&](const Graph& stage) { return split_rows(stage, threads); });
   run("fuse_attention", &fuse_attention);
   if (has_regions(graph)) graph = run_on_regions(graph, &fuse_chains);
   graph = fuse(graph);

@@ -56,7 +56,8 @@ ir::Graph fuse_attention(const ir::Graph& graph);
 // Puts every element-wise node, and the broadcasts and slices that feed it, in a kFused node.
 ir::Graph fuse(const ir::Graph& graph);
 
-// Runs all those on a fixed graph and its regions, and shows `observe` the result of each.
+// Runs all those on a fixed graph and its regions, and shows `observe` the result of each. With no `threads`,
+// as on a GPU, loops keep all their rows together.
 ir::Graph optimize(ir::Graph graph, FunctionRef<void(const char* pass, const ir::Graph&)> observe,
                    int threads = 1);
 

@@ -24,16 +24,16 @@ struct Step {
     kLoad = ir::kFunctionCount,  // The operand becomes the running value.
     kKeep,                       // Into the register `number`.
     kStore,                      // Into the view.
-    kReduce,                     // Into the total `number`.
+    kReduce,                     // Into the total `number`. The totals are the first registers.
   };
 
   enum class Operand : uint8_t {
     kNone,
     kRegister,
     kMemory,
-    kHead,      // What a product hands over.
-    kLiteral,   // The bits `number`.
-    kUniform,   // The element's draw from the stream with the key `view` and the counter `extra`.
+    kHead,     // What a product hands over.
+    kLiteral,  // The bits `number`.
+    kUniform,  // The element's draw from the stream with the key `view` and the counter `extra`.
   };
 
   Code code;
@@ -46,11 +46,12 @@ struct Step {
   Extent extra = {};
 
   static Code code_of(ir::Function function) { return static_cast<Code>(function); }
+  static Step load(const View& view) { return {Code::kLoad, view.dtype, Operand::kMemory, 0, view}; }
+  static Step store(const View& view) { return {Code::kStore, view.dtype, Operand::kMemory, 0, view}; }
 };
 
 struct Chain {
   static constexpr int kMostRegisters = 64;
-  static constexpr int kMostTotals = 4;
 
   std::vector<Step> steps;
   int registers = 0;

@@ -15,6 +15,8 @@ void plan_embed(const Site& site);
 void plan_join(const Site& site);
 void plan_reduce(const Site& site);
 void plan_uniform(const Site& site);
+void plan_scan_loop(const Site& site);
+void plan_branch(const Site& site);
 
 void plan_gemm(const Site& site);
 void plan_convolution(const Site& site);  // Also to the input.
