@@ -1,0 +1,43 @@
+#pragma once
+
+#include "ir/ops/attention.h"
+
+// The products in the body of a kAttention node, as a back end needs them.
+namespace wootz::ir {
+
+// The node of a body that holds a value's elements, behind any aliases.
+int holder_of(const Graph& body, Value value);
+
+// The position of an input node among a body's inputs.
+int operand_of(const Graph& body, int input);
+
+struct AttentionProducts {
+  // An operand of a product, once transposed.
+  struct Factor {
+    int operand;
+    Stack stack;
+  };
+
+  // scores = left [rows, depth] by right [depth, columns]
+  struct Source {
+    int node;
+    Factor left, right;
+  };
+
+  // result [rows, depth] = scores by factor [columns, depth], or
+  // result [columns, depth] = the transposed scores by factor [rows, depth], if it `sums_rows`.
+  struct Sink {
+    int scores;
+    bool sums_rows;
+    Factor factor;
+    int result;
+    Stack placement;
+  };
+
+  std::vector<Source> sources;
+  std::vector<Sink> sinks;  // One for each result.
+
+  static AttentionProducts of(const Graph& body);
+};
+
+}  // namespace wootz::ir
