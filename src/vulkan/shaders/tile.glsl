@@ -121,23 +121,21 @@ vec4 add_slices(uint quad) {
 }
 
 void write_tile(uint slice, uvec2 seat, uvec2 size) {
-  // The loop below indexes a copy, so that the sums themselves can stay in registers.
-  vec4 finished[kSums];
-  [[unroll]] for (uint i = 0; i < kSums; ++i) {
-    if (kSlices == 1) {
-      finished[i] = sums[i];
-    } else {
+  if (kSlices > 1) {
+    [[unroll]] for (uint i = 0; i < kSums; ++i) {
       staged[slice * kTileQuads + (4 * seat.x + i) * kAcross + seat.y] = sums[i];
     }
+    barrier();
   }
-  if (kSlices > 1) barrier();
   [[dont_unroll]] for (uint i = 0; i * kInvocations + gl_LocalInvocationID.x < kTileQuads; ++i) {
     uvec2 at = uvec2(share.row, share.column);
     vec4 value;
     if (kSlices == 1) {
       const uint row = i / kColumnQuads;
       at += 4 * (seat + uvec2(row / 4 * kDown, i % kColumnQuads * kAcross)) + uvec2(row % 4, 0);
-      value = finished[i];
+      // The sums move up in turn: an index that varies would put them all in memory.
+      value = sums[0];
+      [[unroll]] for (uint j = 1; j < kSums; ++j) sums[j - 1] = sums[j];
     } else {
       const uint quad = i * kInvocations + gl_LocalInvocationID.x;
       at += uvec2(quad / kAcross, quad % kAcross * 4);
@@ -149,7 +147,7 @@ void write_tile(uint slice, uvec2 seat, uvec2 size) {
 
 // Sums over the depths [first, end), and writes what lies within `size`, which is (rows, columns).
 void multiply_tile(uint first, uint end, uvec2 size) {
-  // 32 neighbours sit as 4 by 8, and so read just 12 different quads for each 32 by 4 by 4 sums.
+  // 32 neighbours sit as 4 by 8, so that together they read few different quads.
   const uint kWide = kAcross < 8 ? kAcross : 8;
   const uint slice = gl_LocalInvocationID.x / (kDown * kAcross);
   const uint number = gl_LocalInvocationID.x % (kDown * kAcross);
