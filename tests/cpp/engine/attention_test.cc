@@ -9,6 +9,7 @@
 #include "ir/ops/shape_arithmetic.h"
 #include "ir/ops/softmax.h"
 #include "passes/passes.h"
+#include "vulkan/plan.h"
 
 namespace wootz::test {
 namespace {
@@ -100,6 +101,11 @@ int64_t attention_nodes(const Graph& graph) {
   return std::ranges::count(graph.nodes(), &kAttention, &Node::op);
 }
 
+int64_t fused_dispatches(const Graph& graph) {
+  const vulkan::Plan plan = vulkan::make_plan(graph, passes::plan_memory(graph), {});
+  return std::ranges::count(plan.dispatches, "attention", &vulkan::Dispatch::shader);
+}
+
 // Each result is a sum of up to a few hundred terms, each a few roundings off.
 constexpr Tolerance kTolerance = {.of_largest = 30 * kEpsilon};
 
@@ -118,9 +124,47 @@ TEST(Attention, AgreesWithItsPlainSpelling) {
     for (const Options& options : kOptions) {
       const Tensors inputs = sizes.inputs();
       const std::string where = text(inputs[kMask].shape(), " with options ", &options - kOptions.data());
-      EXPECT_EQ(attention_nodes(optimized(inputs, options)), 2) << where;
+      const Graph graph = optimized(inputs, options);
+      EXPECT_EQ(attention_nodes(graph), 2) << where;
+      EXPECT_EQ(fused_dispatches(graph), 2) << where;
       EXPECT_TRUE(agrees(inputs, plain_spelling(options), kTolerance)) << where;
     }
+  }
+}
+
+TEST(Attention, DeepHeadsAndLongRows) {
+  const Options options = {.masked = true, .dropout = true, .scale = 0.2};
+  // The last has rows that no workgroup of a GPU can hold.
+  for (const Sizes& sizes :
+       {Sizes{1, 2, 40, 200, 72, 36}, Sizes{1, 1, 9, 1024, 4, 4}, Sizes{1, 1, 5, 1025, 4, 4}}) {
+    const Tensors inputs = sizes.inputs();
+    EXPECT_EQ(fused_dispatches(optimized(inputs, options)), sizes.keys <= 1024 ? 2 : 0);
+    EXPECT_TRUE(agrees(inputs, plain_spelling(options), kTolerance)) << sizes.keys;
+  }
+}
+
+TEST(Attention, AnyWorkMayLieBetweenTheProducts) {
+  const Tensors inputs = {random({3, 9, 5}), random({3, 14, 5}), random({3, 9, 1}, 1, 2),
+                          random({9, 14}, 0, 1, DType::kBool)};
+  for (const Function function : {kExp, kSin}) {
+    const auto recipe = [&](Builder& b, const Values& in) {
+      const auto number = [&](double value) { return b.scalar(DType::kFloat32, value); };
+      const Value scores = einsum(b, "bth,bsh->bts", in[0], in[1]);
+      const Value clipped = apply(b, kMinimum, {apply(b, kMaximum, {scores, number(-0.5)}), number(0.5)});
+      const Value logits = apply(b, kDivide, {apply(b, function, {clipped}), in[2]});
+      const Value softmax = b.add(kSoftmax, {logits}, {{"log", false}});
+      const Value is_low = apply(b, kLess, {clipped, number(0.5)});
+      const Value is_top = apply(b, kAnd, {apply(b, kNot, {is_low}), in[3]});
+      const Value has_top = b.add(kReduce, {is_top, b.index(-1)}, {{"function", kOr}, {"keep_dims", true}});
+      const Value is_inside = cast(b, apply(b, kAdd, {clipped, number(0.5)}), DType::kBool);
+      const Value gate = cast(b, apply(b, kOr, {has_top, is_inside}), DType::kFloat32);
+      return Values{einsum(b, "bts,bsh->bth", apply(b, kSubtract, {gate, softmax}), in[1])};
+    };
+    const Graph graph = passes::optimize(passes::specialize(generic_graph(inputs, recipe), inputs),
+                                         [](const char*, const Graph&) {});
+    EXPECT_EQ(attention_nodes(graph), 1);
+    EXPECT_EQ(fused_dispatches(graph), function == kExp ? 1 : 0);
+    EXPECT_TRUE(agrees(inputs, recipe, kTolerance)) << function;
   }
 }
 

@@ -202,6 +202,12 @@ TEST(Convolution, NanAndInfinityReachOnlyTheirOwnTerms) {
   }
 }
 
+TEST(Convolution, AnImageOfNanSpoilsOnlyItsOwnOutputs) {
+  const Tensors inputs = {random({4, 12, 12, 8}), random({3, 3, 8, 8}), random({4, 6, 6, 8})};
+  std::ranges::fill(inputs[0].values<float>().last(inputs[0].count() / 4), kNan);
+  EXPECT_TRUE(agrees(inputs, with_gradients({{2, 2}, {1, 1}, kSame}), kSumTolerance));
+}
+
 TEST(Convolution, RejectsShapesThatDoNotFit) {
   EXPECT_EQ(rejection({random({8, 32, 32, 3}), random({3, 3, 4, 16})}, forward({})),
             "convolve 'layer': the input [8,32,32,3] has 3 channels, but the filter [3,3,4,16] needs a "

@@ -40,5 +40,15 @@ TEST(Resampling, ResizingAndItsGradient) {
   }
 }
 
+TEST(Resampling, TheGradientOfAGreatEnlargement) {
+  const auto recipe = [](Builder& b, const Values& in) {
+    return b.add_all(kResizeGradient, {in[0], b.indices({2, 3})},
+                     resizing(Interpolation::kBilinear, Alignment::kCentres));
+  };
+  // Each result is a sum of about a thousand terms.
+  for (const int64_t channels : {3, 8})
+    EXPECT_TRUE(agrees({random({2, 40, 50, channels})}, recipe, {.of_largest = 24 * kEpsilon}));
+}
+
 }  // namespace
 }  // namespace wootz::test
