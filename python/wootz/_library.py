@@ -26,6 +26,8 @@ def _load() -> ctypes.CDLL:
     library = ctypes.CDLL(str(LIBRARY_PATH))
     library.wootz_private_report.restype = ctypes.c_void_p
     library.wootz_private_take_messages.restype = ctypes.c_void_p
+    library.wootz_private_gpu_name.restype = ctypes.c_void_p
+    library.wootz_private_limit_gpu_memory.argtypes = [ctypes.c_int64]
     library.wootz_private_free.argtypes = [ctypes.c_void_p]
     library.wootz_private_offer_graph.argtypes = [ctypes.c_char_p, ctypes.c_size_t]
     return library
@@ -86,3 +88,52 @@ def hold_messages() -> None:
 
 def take_messages() -> str:
     return _take_string(_load().wootz_private_take_messages())
+
+
+def gpu_name() -> str:
+    """Returns "" if there is no GPU that the engine may use. The first call looks for it."""
+    return _take_string(_load().wootz_private_gpu_name())
+
+
+def hide_gpu(hidden: bool) -> None:
+    _load().wootz_private_hide_gpu(int(hidden))
+
+
+def gpu_memory() -> dict[str, int]:
+    current, peak = ctypes.c_int64(), ctypes.c_int64()
+    _load().wootz_private_gpu_memory(ctypes.byref(current), ctypes.byref(peak))
+    return {"current": current.value, "peak": peak.value}
+
+
+def reset_peak_gpu_memory() -> None:
+    _load().wootz_private_reset_peak_gpu_memory()
+
+
+def limit_gpu_memory(byte_count: int) -> None:
+    _load().wootz_private_limit_gpu_memory(min(byte_count, sys.maxsize))
+
+
+def note_determinism(enabled: bool) -> None:
+    _load().wootz_private_note_determinism(int(enabled))
+
+
+def pin_thread(pinned: bool) -> None:
+    _load().wootz_private_pin_thread(int(pinned))
+
+
+def count_pinned_call(change: int) -> None:
+    _load().wootz_private_count_pinned_call(change)
+
+
+def note_train_step(inside: bool) -> None:
+    _load().wootz_private_note_train_step(int(inside))
+
+
+def defer_outputs() -> None:
+    """Lets a train step leave its variables' buffers unfilled, until `flush_outputs`."""
+    _load().wootz_private_defer_outputs()
+
+
+def flush_outputs() -> None:
+    if not _load().wootz_private_flush_outputs():
+        raise MemoryError("Wootz could not fetch the model's variables from the GPU")

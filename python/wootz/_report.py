@@ -26,6 +26,10 @@ class Report(dict[str, Any]):
         parts: list[RenderableType] = [
             self._programs() if self["programs"] else Text("Nothing has run on Wootz.")
         ]
+        if any(program["device"] == "gpu" for program in self["programs"]):
+            parts.append(self._gpu_work())
+        if any(program["reason"] for program in self["programs"]):
+            parts.append(self._choices())
         if self["left_to_tensorflow"]:
             parts.append(self._left_to_tensorflow())
         return Group(*parts)
@@ -43,6 +47,24 @@ class Report(dict[str, Any]):
             milliseconds = 1e3 * program["seconds"] / max(program["calls"], 1)
             cells = [program[key] for key in words + counts]
             _add_row(table, *cells, f"{milliseconds:.3f}")
+        return table
+
+    def _gpu_work(self) -> Table:
+        totals = ["dispatches", "submits", "bytes_to_gpu", "bytes_from_gpu"]
+        table = _table("On the GPU, a call", ["name"], ["dispatches", "submits", "bytes in", "bytes out"])
+        for program in self["programs"]:
+            if program["device"] == "gpu":
+                means = [program[key] / max(program["calls"], 1) for key in totals]
+                _add_row(table, program["name"], *(f"{mean:,.1f}".removesuffix(".0") for mean in means))
+        return table
+
+    def _choices(self) -> Table:
+        table = _table("Why that device", ["name", "device", "reason"], ["CPU ms", "GPU ms"])
+        for program in self["programs"]:
+            if program["reason"]:
+                times = [program["cpu_seconds"], program["gpu_seconds"]]
+                cells = ["" if seconds is None else f"{1e3 * seconds:.3f}" for seconds in times]
+                _add_row(table, program["name"], program["device"], program["reason"], *cells)
         return table
 
     def _left_to_tensorflow(self) -> Table:

@@ -21,6 +21,7 @@ def before_tensorflow() -> None:
 
 def after_import() -> None:
     if _start_plugin():
+        _hook_tensorflow()
         if "keras" in sys.modules:
             _hook_keras()
         if "tf_keras" in sys.modules:
@@ -29,7 +30,10 @@ def after_import() -> None:
 
 
 def after_late_start() -> None:
-    """Reaches the models that have already run without us."""
+    """Reaches the models, pipelines and settings that were made without us."""
+    for name in ("device_list", "deferring"):
+        if hooks := sys.modules.get(f"wootz._tensorflow.{name}"):
+            hooks.catch_up()
     if steps := sys.modules.get("wootz._keras.steps"):
         steps.forget_stock_functions()
 
@@ -44,6 +48,13 @@ def _start_plugin() -> bool:
     except Exception as error:
         _messages.warn(f"could not start, so TensorFlow runs as it does without Wootz: {error}")
         return False
+
+
+@functools.cache
+def _hook_tensorflow() -> None:
+    from wootz import _tensorflow
+
+    _tensorflow.install()
 
 
 @functools.cache

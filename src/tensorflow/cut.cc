@@ -155,10 +155,11 @@ class Cutter {
   }
 
   // Counters and running totals keep TensorFlow's own atomic addition, so that threads lose none of them.
+  // Beside weights that stay on the GPU they stay too: if it is lost, all must go back to the same step.
   bool only_accumulates(const Slot& slot) const {
     const Variable& variable =
         ledger_.survey.variables[ledger_.survey.variables.accessed_by(slot.accesses[0])];
-    if (variable.writes != 1) return false;
+    if (variable.writes != 1 || ledger_.survey.may_defer) return false;
     const auto adds = [&](int id) { return is_update(access_of(topology_.node(id))); };
     return variable.may_be_scalar ? std::ranges::any_of(slot.accesses, adds) : adds(slot.accesses[0]);
   }

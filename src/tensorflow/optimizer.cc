@@ -8,6 +8,7 @@
 #include "tensorflow/accumulators.h"
 #include "tensorflow/cluster_op.h"
 #include "tensorflow/cut.h"
+#include "tensorflow/feedback.h"
 #include "tensorflow/importer.h"
 #include "tensorflow/raising.h"
 #include "tensorflow/respelling.h"
@@ -72,7 +73,8 @@ Optimized compile(const GraphDef& graph, const Demands& demands) {
 
     Optimized optimized{.left = count_left(raised, verdicts, refusals)};
     if (!clusters.empty()) {
-      const GraphDef result{cut(survey, verdicts, clusters), graph.other_fields};
+      GraphDef result{cut(survey, verdicts, clusters), graph.other_fields};
+      mark_feedback(result, demands.may_defer);
       show("cut", result, {});
       optimized.graph = result.serialize();
     }

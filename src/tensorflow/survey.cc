@@ -61,6 +61,7 @@ Survey::Survey(const GraphDef& graph, const Demands& demands)
       variables(topology),
       is_function(std::ranges::any_of(
           graph.nodes, [](const NodeDef& node) { return node.op == "_Arg" || node.op == "_Retval"; })),
+      may_defer(demands.may_defer),
       preserved(mark_named(topology, demands.preserved)),
       liveness(find_liveness(topology)) {
   topology.imply(find_loop_orderings(topology));

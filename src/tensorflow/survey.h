@@ -10,8 +10,11 @@ namespace wootz::tensorflow {
 
 // What Grappler's caller asks of a graph, by node name.
 struct Demands {
-  std::vector<std::string> preserved;  // Fed, fetched, or stateful in a function.
-  std::vector<std::string> fetched;
+  std::vector<std::string> preserved = {};  // Fed, fetched, or stateful in a function.
+  std::vector<std::string> fetched = {};
+
+  // It is a train step whose variables may stay on the GPU from one call to the next.
+  bool may_defer = false;
 };
 
 std::vector<bool> mark_named(const Topology& topology, const std::vector<std::string>& names);
@@ -29,6 +32,7 @@ struct Survey {
   Topology topology;
   Variables variables;
   bool is_function = false;  // If not, the graph is a session's.
+  bool may_defer = false;
   std::vector<bool> preserved;
   Liveness liveness;
 

@@ -10,10 +10,9 @@
 namespace wootz::tensorflow {
 namespace {
 
-bool only_looks(const NodeDef& node) {
-  return node.op == "ResourceGather" || node.op == "ResourceGatherNd" || node.op == "VariableShape" ||
-         node.op == "VarIsInitializedOp";
-}
+bool gathers(const NodeDef& node) { return node.is_any({"ResourceGather", "ResourceGatherNd"}); }
+
+bool sees_no_element(const NodeDef& node) { return node.is_any({"VariableShape", "VarIsInitializedOp"}); }
 
 // Whether each output of the node is its first input.
 bool hands_on(const NodeDef& node) {
@@ -64,8 +63,10 @@ Variables::Variables(const Topology& topology) : accessed_(topology.size(), -1) 
     const Access access = access_of(topology.node(id));
     for (const Port input : topology.inputs(id)) {
       const int number = handles[input.node];
-      if (number < 0 || only_looks(topology.node(id))) continue;
-      if (access == Access::kNone) {
+      if (number < 0 || sees_no_element(topology.node(id))) continue;
+      if (gathers(topology.node(id))) {
+        variables_[number].is_gathered = true;
+      } else if (access == Access::kNone) {
         variables_[number].escapes = true;
       } else {
         accessed_[id] = number;

@@ -21,6 +21,7 @@ struct Variable {
 
   // Its handle goes to an op that may update it in place, such as a scatter or a function.
   bool escapes = false;
+  bool is_gathered = false;  // One of TensorFlow's kernels takes rows straight from it.
 };
 
 // The resource variables whose handles are arguments of a graph, or are made in it.

@@ -1,10 +1,22 @@
 """Fixtures for all the Python tests. pytest puts this folder on the path, so they can import `support`."""
 
+import os
+import tempfile
+
 import pytest
 
 pytest.register_assert_rewrite("support")
 
 from support import Twins  # noqa: E402
+
+
+def pytest_configure(config):
+    """Under WOOTZ_DEVICE=gpu, all tests run with Vulkan's validation, and with an empty cache."""
+    if os.environ.get("WOOTZ_DEVICE") == "gpu":
+        cache = tempfile.TemporaryDirectory()
+        config.add_cleanup(cache.cleanup)
+        os.environ["XDG_CACHE_HOME"] = cache.name
+        os.environ.setdefault("_WOOTZ_GPU", "validate")
 
 
 @pytest.fixture(scope="session")

@@ -117,9 +117,9 @@ class Worker:
 class Twins:
     """The workers `stock` and `wootz`. Each scenario starts from `keras.utils.set_random_seed(0)`."""
 
-    def __init__(self):
-        self.stock = Worker(WOOTZ="off")
-        self.wootz = Worker(WOOTZ="on")
+    def __init__(self, stock=None, **settings):
+        self.stock = stock or Worker(WOOTZ="off")
+        self.wootz = Worker(WOOTZ="on", **settings)
 
     def run(self, scenario, *args, **kwargs):
         """Runs the scenario on both at once, and returns stock's result and ours."""

@@ -14,6 +14,7 @@ from tensorflow.python.framework.none_tensor import NoneTensorSpec
 
 from wootz import _library
 from wootz._patching import Function, Patch, wrap
+from wootz._tensorflow import gpu
 from wootz._tensorflow.private_function import PrivateFunction
 
 _KINDS = ("train", "test", "predict")
@@ -38,7 +39,7 @@ def can_run(model: Any) -> bool:
 def _obstacle(model: Any) -> str | None:
     if model.run_eagerly or tf.config.functions_run_eagerly() or not tf.executing_eagerly():
         return "its steps are not traced one by one"
-    if tf.config.get_visible_devices("GPU"):
+    if gpu.is_driven_by_tensorflow():
         return "TensorFlow drives a GPU"
     if model.jit_compile:
         return "jit_compile=True gives its steps to XLA"
@@ -88,7 +89,9 @@ class _StepFunction(abc.ABC):
         self._model = model
         self._stock = stock
         self._step = PrivateFunction(
-            lambda data: tf.distribute.get_strategy().run(step, args=(data,)), f"{kind}_step"
+            lambda data: tf.distribute.get_strategy().run(step, args=(data,)),
+            f"{kind}_step",
+            trains=kind == "train",
         )
 
     def __getattr__(self, name: str) -> Any:

@@ -5,6 +5,7 @@ These seams are replaced: the source of an epoch's batches (`arrays`), the funct
 joining of predictions.
 """
 
+import contextlib
 import contextvars
 import functools
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from keras.src.trainers.data_adapters.array_data_adapter import ArrayDataAdapter
 from wootz import _messages
 from wootz._keras import arrays, callbacks, rmsprop, steps
 from wootz._patching import Function, Patch, parameters_of, require_known_options, wrap
+from wootz._tensorflow import gate
 
 
 class _Loop(NamedTuple):
@@ -52,9 +54,11 @@ def _loop_patch(owner: type, name: str) -> Patch:
     @functools.wraps(stock)
     def loop(self: Any, *args: Any, **kwargs: Any) -> Any:
         given = args[position] if position < len(args) else kwargs.get("callbacks")
-        token = _loop.set(_Loop(has_callbacks=bool(given)) if steps.can_run(self) else None)
+        is_ours = steps.can_run(self)
+        token = _loop.set(_Loop(has_callbacks=bool(given)) if is_ours else None)
         try:
-            return stock(self, *args, **kwargs)
+            with gate.guarding() if is_ours and name == "fit" else contextlib.nullcontext():
+                return stock(self, *args, **kwargs)
         finally:
             _loop.reset(token)
             _messages.flush()

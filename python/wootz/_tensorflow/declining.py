@@ -1,7 +1,8 @@
 """How a hook leaves something to Keras, and the reasons that all hooks have in common."""
 
-import tensorflow as tf
 from tensorflow.python.eager import context
+
+from wootz._tensorflow import gpu
 
 
 class DeclinedError(Exception):
@@ -9,7 +10,7 @@ class DeclinedError(Exception):
 
 
 def require_plain_runtime() -> None:
-    if tf.config.get_visible_devices("GPU"):
+    if gpu.is_driven_by_tensorflow():
         raise DeclinedError("TensorFlow drives a GPU")
     if context.context().op_callbacks:
         raise DeclinedError("a debugger watches each op")

@@ -13,8 +13,9 @@ from tensorflow.python.framework.ops import EagerTensor
 from tensorflow.python.ops.control_flow_v2_func_graphs import ControlFlowFuncGraph
 from tensorflow.python.ops.op_selector import UnliftableError
 
-from wootz import _messages
-from wootz._tensorflow import inline_call
+from wootz import _library, _messages
+from wootz._tensorflow import device_scopes, gate, gpu, inline_call
+from wootz._tensorflow.deferring import Step
 
 # Data whose shapes never repeat would otherwise grow the table of shortcuts for ever.
 _MOST_SHORTCUTS = 1024
@@ -35,9 +36,11 @@ class PrivateFunction:
 
     Most of the cost of calling a `tf.function` goes into finding the trace that fits the arguments.
     Here that is done once for each set of shapes, and later calls go straight to the runtime.
+
+    `trains` says that it is Keras's train step, whose variables may stay on the GPU.
     """
 
-    def __init__(self, function: Callable[[Any], Any], name: str) -> None:
+    def __init__(self, function: Callable[[Any], Any], name: str, trains: bool = False) -> None:
         def trace(data: Any) -> Any:
             _private_graphs.add(tf.compat.v1.get_default_graph())
             return function(data)
@@ -46,6 +49,7 @@ class PrivateFunction:
         self._function = tf.function(tf.autograph.experimental.do_not_convert(trace), reduce_retracing=True)
         # TensorFlow sees only the calls that find no shortcut, and would think that nearly all retrace.
         self._function._omit_frequent_tracing_warning = True
+        self._trains = trains
         self._callers: dict[Any, _Caller | None] = {}
         self._shortcuts: dict[Hashable, _Caller | None] = {}
 
@@ -75,7 +79,7 @@ class PrivateFunction:
             # The function makes a variable out of its data, which only its first trace does.
             return self.first_trace(data)
         if trace not in self._callers:
-            self._callers[trace] = _Caller.of(trace, len(tensors))
+            self._callers[trace] = _Caller.of(trace, len(tensors), self._trains)
         if len(self._shortcuts) >= _MOST_SHORTCUTS:
             self._shortcuts.clear()
         shortcut = self._shortcuts[key] = self._callers[trace]
@@ -109,7 +113,7 @@ class _Caller:
     """Runs one trace on its flat inputs."""
 
     @classmethod
-    def of(cls, trace: Any, input_count: int) -> "_Caller | None":
+    def of(cls, trace: Any, input_count: int, trains: bool) -> "_Caller | None":
         """Returns None for a trace whose calls need more than its inputs and fixed captures."""
         graph = trace.graph
         plain = (
@@ -117,9 +121,9 @@ class _Caller:
             and len(graph.inputs) == input_count + len(trace.captured_inputs)
             and not any(tensor.dtype in (tf.resource, tf.variant) for tensor in graph.outputs)
         )
-        return cls(trace) if plain else None
+        return cls(trace, trains) if plain else None
 
-    def __init__(self, trace: Any) -> None:
+    def __init__(self, trace: Any, trains: bool) -> None:
         self._function = trace._inference_function
         self._name = self._function.name.decode()
         self._captures = list(trace.captured_inputs)
@@ -127,12 +131,22 @@ class _Caller:
         self._pack = _packer(trace)
         is_inline = inline_call.suits(self._function, trace.graph)
         self._inline = inline_call.InlineCall(self._function) if is_inline else None
+        self._step = Step.of_function(self._function, self._captures) if trains and gpu.is_visible() else None
 
     def __call__(self, tensors: list[Any], runtime: Any) -> Any:
+        if device_scopes.is_pinned(self._function):
+            with device_scopes.pinned_call():
+                return self._call(tensors, runtime)
+        return self._call(tensors, runtime)
+
+    def _call(self, tensors: list[Any], runtime: Any) -> Any:
         options = runtime.function_call_options.as_attrs()
         attributes = ("executor_type", options["executor_type"], "config_proto", options["config_proto"])
         inputs = tensors + self._captures
         try:
+            if self._step:
+                inputs = gate.StepInputs(inputs, self._step, attributes)
+                _library.note_train_step(True)
             if self._inline:
                 outputs = self._inline(inputs, attributes, runtime)
             else:
@@ -141,6 +155,9 @@ class _Caller:
             # Adds the lines of the user's code that made the failing op.
             with InterpolateRuntimeError(self._function):
                 raise
+        finally:
+            if self._step:
+                _library.note_train_step(False)
         return self._pack(outputs)
 
 

@@ -1,7 +1,7 @@
 """Runs the steps of tf-keras's `fit`, `evaluate` and `predict` as private functions.
 
-That is with eager execution on. With it off, the step is part of a session's graph, and all that there is
-to do here is to warn of a mistake that makes an epoch take hours.
+That is with eager execution on. With it off, the step is part of a session's graph. All that there is to
+do then is to let its variables stay on the GPU, and to warn of a mistake that makes an epoch take hours.
 """
 
 import functools
@@ -10,10 +10,13 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.autograph.core import ag_ctx
 from tensorflow.python.autograph.impl import api as autograph
+from tf_keras.src import backend
 from tf_keras.src.engine import training, training_arrays_v1
 
 from wootz import _library, _messages
 from wootz._patching import Function, Patch, parameters_of, wrap
+from wootz._tensorflow import gate, gpu
+from wootz._tensorflow.deferring import Step
 from wootz._tensorflow.private_function import PrivateFunction
 
 
@@ -24,10 +27,31 @@ def patches() -> list[Patch]:
             wrap(training.Model, f"make_{kind}_function", "self force", functools.partial(_wrap_make, kind))
             for kind in ("train", "test", "predict")
         ),
+        wrap(training.Model, "fit", " ".join(parameters_of(training.Model.fit)), _wrap_fit),
+        wrap(
+            backend.GraphExecutionFunction,
+            "_make_callable",
+            "self feed_arrays feed_symbols symbol_vals session",
+            _wrap_make_callable,
+        ),
         wrap(
             training_arrays_v1.ArrayLikeTrainingLoop, "fit", " ".join(parameters_of(fit)), _wrap_session_fit
         ),
     ]
+
+
+def _wrap_fit(stock: Function) -> Function:
+    def fit(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if not tf.executing_eagerly() or self.run_eagerly or _obstacle(self):
+            return stock(self, *args, **kwargs)
+        count = self._steps_per_execution  # The loop reads it before each step.
+        try:
+            with gate.guarding(safe_handles=[] if count is None else [count.handle]):
+                return stock(self, *args, **kwargs)
+        finally:
+            _messages.flush()
+
+    return fit
 
 
 def _wrap_make(kind: str, stock: Function) -> Function:
@@ -51,7 +75,7 @@ def _wrap_make(kind: str, stock: Function) -> Function:
 
 
 def _obstacle(model: Any) -> str | None:
-    if tf.config.get_visible_devices("GPU"):
+    if gpu.is_driven_by_tensorflow():
         return "TensorFlow drives a GPU"
     if model.jit_compile:
         return "jit_compile=True gives its steps to XLA"
@@ -69,7 +93,9 @@ class _StepFunction:
         enabled = ag_ctx.ControlStatusCtx(ag_ctx.Status.ENABLED)
         steps = autograph.tf_convert(stock.python_function, enabled, user_requested=True)
         self._on_iterator = PrivateFunction(steps, f"{kind}_function")
-        self._on_batch = PrivateFunction(lambda batch: steps(iter([batch])), f"{kind}_step")
+        self._on_batch = PrivateFunction(
+            lambda batch: steps(iter([batch])), f"{kind}_step", trains=kind == "train"
+        )
         count = model._steps_per_execution
         self._takes_one_batch = (count is None or count == 1) and not model.autotune_steps_per_execution
         self._element_spec = None
@@ -109,9 +135,27 @@ def _wrap_session_fit(stock: Function) -> Function:
     def fit(self: Any, model: Any, *args: Any, **options: Any) -> Any:
         if options.get("steps_per_epoch") and (rows := _rows_of_each_step(options)):
             _warn_of_ignored_batch_size(rows)
-        return stock(self, model, *args, **options)
+        with gate.guarding():
+            return stock(self, model, *args, **options)
 
     return fit
+
+
+def _wrap_make_callable(stock: Function) -> Function:
+    def make_callable(self: Any, feed_arrays: Any, feed_symbols: Any, symbol_vals: Any, session: Any) -> None:
+        # Tensors that are fed bring ops of their own.
+        if self.name != "train_function" or feed_symbols or not gpu.is_visible():
+            stock(self, feed_arrays, feed_symbols, symbol_vals, session)
+            return
+        try:
+            _library.note_train_step(True)
+            stock(self, feed_arrays, feed_symbols, symbol_vals, session)
+        finally:
+            _library.note_train_step(False)
+        step = Step.of_session(session.graph, [*self.outputs, *self.fetches, self.updates_op])
+        gate.note_session_step(self._callable_fn, step)
+
+    return make_callable
 
 
 def _rows_of_each_step(options: dict[str, Any]) -> int | None:

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "runtime/report.h"
 #include "tensorflow/binding/c_api.h"
+#include "tensorflow/binding/caller.h"
 #include "tensorflow/offer.h"
 #include "tensorflow/optimizer.h"
 
@@ -39,7 +40,8 @@ std::vector<std::string> list_names(const TF_GrapplerItem* item,
 
 void run(Visit* visit, const TF_Buffer& graph, const TF_GrapplerItem* item, TF_Buffer& result) {
   const Demands demands = {list_names(item, tf().GetNodesToPreserveListSize, tf().GetNodesToPreserveList),
-                           list_names(item, tf().GetFetchNodesListSize, tf().GetFetchNodesList)};
+                           list_names(item, tf().GetFetchNodesListSize, tf().GetFetchNodesList),
+                           caller::is_train_step()};
   const std::string_view given(static_cast<const char*>(graph.data), graph.length);
   // An offered graph is cut at the second visit, once Grappler's own passes have seen it.
   Optimized optimized = {.graph = take_offered_graph(given, demands)};

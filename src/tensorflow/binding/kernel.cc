@@ -1,11 +1,17 @@
 #include "tensorflow/binding/kernel.h"
 
 #include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <mutex>
 
 #include "base/error.h"
 #include "runtime/computation.h"
+#include "runtime/gpu.h"
 #include "tensorflow/binding/c_api.h"
+#include "tensorflow/binding/caller.h"
 #include "tensorflow/cluster_op.h"
+#include "tensorflow/dump.h"
 #include "tensorflow/importer.h"
 
 namespace wootz::tensorflow {
@@ -13,11 +19,53 @@ namespace {
 
 using runtime::Computation;
 
-std::unique_ptr<Computation> make_computation(const NodeDef& node) {
-  if (node.op != kClusterOp) return std::make_unique<Computation>(node.op, import_alone(node));
-  ClusterFunction function = ClusterFunction::of(node);
-  return std::make_unique<Computation>(function.title, std::move(function.graph), function.weights);
+ClusterFunction function_of(const NodeDef& node) {
+  if (node.op == kClusterOp) return ClusterFunction::of(node);
+  return {node.op, import_alone(node), {}, {}, {}};
 }
+
+// Runs one node of ours, on the device that its caller allows.
+class Kernel {
+ public:
+  explicit Kernel(std::string_view node_def) : Kernel(function_of(NodeDef::parse(node_def))) {
+    // This switch for Wootz's own developers names a folder for the first call of each cluster.
+    const char* folder = std::getenv("_WOOTZ_DUMP");
+    if (folder == nullptr || NodeDef::parse(node_def).op != kClusterOp) return;
+    dump_folder_ = folder;
+    node_to_dump_ = node_def;
+  }
+
+  std::vector<Tensor> operator()(ir::Operands inputs) {
+    if (!node_to_dump_.empty()) std::call_once(dumped_, [&] { dump(inputs); });
+    if (!caller::wants_cpu()) return anywhere_(inputs);
+    std::call_once(pinned_, [&] {
+      on_cpu_ = std::make_unique<Computation>(title_, anywhere_.graph(), weights_,
+                                              runtime::Placement{.device = settings::Device::kCpu});
+    });
+    return (*on_cpu_)(inputs);
+  }
+
+ private:
+  explicit Kernel(ClusterFunction function)
+      : title_(std::move(function.title)),
+        weights_(std::move(function.weights)),
+        anywhere_(title_, std::move(function.graph), weights_, {.deferrable = function.deferrable}) {}
+
+  void dump(ir::Operands inputs) const {
+    static std::atomic<int> files = 0;
+    std::filesystem::create_directories(dump_folder_);
+    runtime::gpu::flush();
+    Dump::write(dump_folder_ / text(files++, ".pb"), NodeDef::parse(node_to_dump_), inputs);
+  }
+
+  const std::string title_;
+  const std::vector<bool> weights_;
+  Computation anywhere_;
+  std::unique_ptr<Computation> on_cpu_;
+  std::filesystem::path dump_folder_;
+  std::string node_to_dump_;
+  std::once_flag pinned_, dumped_;
+};
 
 // The deleter of a Buffer that is TensorFlow's. While we hold its tensor, TensorFlow does not write to it.
 struct Loan {
@@ -54,7 +102,7 @@ OwnedTensor lend(const Tensor& tensor, const Status& status) {
       tf().NewTensor(type, sizes, rank, tensor.data(), tensor.bytes(), release, new Buffer(tensor.buffer())));
 }
 
-void run(Computation& computation, TF_OpKernelContext* context, const Status& status) {
+void run(Kernel& kernel, TF_OpKernelContext* context, const Status& status) {
   // TensorFlow does not check a tensor's rank, nor an output's place and type, but aborts.
   constexpr int64_t kMaxRank = 254;
   std::vector<Tensor> inputs(tf().NumInputs(context));
@@ -64,7 +112,7 @@ void run(Computation& computation, TF_OpKernelContext* context, const Status& st
     status.check();
     inputs[i] = borrow(input);
   }
-  const std::vector<Tensor> outputs = computation(inputs);
+  const std::vector<Tensor> outputs = kernel(inputs);
   require(std::ssize(outputs) == tf().NumOutputs(context), "the body does not have the op's outputs");
   for (int i = 0; i < std::ssize(outputs); ++i) {
     if (to_data_type(outputs[i].dtype()) != tf().ExpectedOutputDataType(context, i) ||
@@ -78,24 +126,25 @@ void run(Computation& computation, TF_OpKernelContext* context, const Status& st
 
 void* create(TF_OpKernelConstruction* context) noexcept {
   const Status status;
-  std::unique_ptr<Computation> computation;
+  std::unique_ptr<Kernel> kernel;
   const bool made = status.attempt([&] {
     const OwnedBuffer node(tf().OpKernelConstruction_GetNodeDef(context, status.get()));
     status.check();
-    computation = make_computation(NodeDef::parse({static_cast<const char*>(node->data), node->length}));
+    kernel = std::make_unique<Kernel>(std::string_view(static_cast<const char*>(node->data), node->length));
+    caller::follow_determinism_variable();
   });
   if (!made) tf().OpKernelConstruction_Failure(context, status.get());
-  return computation.release();
+  return kernel.release();
 }
 
-void compute(void* computation, TF_OpKernelContext* context) noexcept {
+void compute(void* kernel, TF_OpKernelContext* context) noexcept {
   const Status status;
-  if (!status.attempt([&] { run(*static_cast<Computation*>(computation), context, status); })) {
+  if (!status.attempt([&] { run(*static_cast<Kernel*>(kernel), context, status); })) {
     tf().OpKernelContext_Failure(context, status.get());
   }
 }
 
-void destroy(void* computation) noexcept { delete static_cast<Computation*>(computation); }
+void destroy(void* kernel) noexcept { delete static_cast<Kernel*>(kernel); }
 
 }  // namespace
 

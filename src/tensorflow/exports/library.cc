@@ -1,10 +1,13 @@
 // What libwootz exports to the stub and to the Python package. None of it is public.
 
+#include <cstdint>
 #include <cstdlib>
 #include <cstring>
 
 #include "base/messages.h"
+#include "runtime/gpu.h"
 #include "runtime/report.h"
+#include "tensorflow/binding/caller.h"
 #include "tensorflow/binding/plugin.h"
 #include "tensorflow/offer.h"
 
@@ -48,7 +51,47 @@ void wootz_private_hold_messages(int held) {
   contained([&] { wootz::messages::hold(held != 0); });
 }
 
+void wootz_private_pin_thread(int pinned) { wootz::tensorflow::caller::pin_thread(pinned != 0); }
+
+void wootz_private_count_pinned_call(int change) { wootz::tensorflow::caller::count_pinned_call(change); }
+
+void wootz_private_note_train_step(int inside) { wootz::tensorflow::caller::note_train_step(inside != 0); }
+
+void wootz_private_note_determinism(int enabled) {
+  contained([&] { wootz::tensorflow::caller::note_determinism(enabled != 0); });
+}
+
+void wootz_private_hide_gpu(int hidden) {
+  contained([&] { wootz::runtime::gpu::hide(hidden != 0); });
+}
+
+void wootz_private_gpu_memory(int64_t* current, int64_t* peak) {
+  const wootz::runtime::gpu::MemoryUse use = contained(wootz::runtime::gpu::memory_use);
+  *current = use.current;
+  *peak = use.peak;
+}
+
+void wootz_private_reset_peak_gpu_memory() { contained(wootz::runtime::gpu::reset_peak_memory); }
+
+void wootz_private_limit_gpu_memory(int64_t bytes) {
+  contained([&] { wootz::runtime::gpu::limit_memory(bytes); });
+}
+
+void wootz_private_defer_outputs() { contained(wootz::runtime::gpu::defer_outputs); }
+
+// Gives 0 if some outputs may still be unfilled.
+int wootz_private_flush_outputs() {
+  return contained([] {
+    wootz::runtime::gpu::flush();
+    return 1;
+  });
+}
+
 // The caller frees these strings with wootz_private_free.
+char* wootz_private_gpu_name() {
+  return contained([] { return copy_or_null(wootz::runtime::gpu::name().value_or("")); });
+}
+
 char* wootz_private_report() {
   return contained([] { return copy_or_null(wootz::runtime::report::json()); });
 }

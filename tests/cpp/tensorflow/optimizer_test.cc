@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "tensorflow/cluster_op.h"
+#include "tensorflow/dump.h"
 #include "tensorflow/wire.h"
 
 namespace wootz::tensorflow {
@@ -89,6 +90,67 @@ TEST(Optimizer, TakesAVeryDeepGraph) {
   const GraphDef result = GraphDef::parse(bytes);
   ASSERT_EQ(result.nodes.size(), 3);
   EXPECT_EQ(ClusterFunction::of(result.nodes[0]).graph.size(), kLength + 1);
+}
+
+// A train step: `chain` from a variable, back into it.
+GraphDef update() {
+  GraphDef graph = chain(5);
+  const Attribute floats = Attribute::of_type(DType::kFloat32);
+  graph.nodes[0].attributes.insert_or_assign("T", Attribute::of_type(DataType::kResource));
+  graph.nodes[1].inputs = {{"read"}};
+  graph.nodes.back() = {.name = "write",
+                        .op = "AssignVariableOp",
+                        .inputs = {{"x"}, {"sin_4"}},
+                        .attributes = {{"dtype", floats}}};
+  graph.nodes.push_back(
+      {.name = "read", .op = "ReadVariableOp", .inputs = {{"x"}}, .attributes = {{"dtype", floats}}});
+  return graph;
+}
+
+ClusterFunction cluster_of(GraphDef graph, bool may_defer) {
+  for (NodeDef& node : graph.nodes) node.device = kCpu;
+  const std::string bytes = optimize(graph.serialize(), {.may_defer = may_defer}).graph.value_or("");
+  for (const NodeDef& node : GraphDef::parse(bytes).nodes) {
+    if (node.op == kClusterOp) return ClusterFunction::of(node);
+  }
+  fail(ErrorCode::kInternal, "no cluster has formed");
+}
+
+TEST(Optimizer, DefersOnlyInATrainStep) {
+  for (const bool may_defer : {false, true}) {
+    const ClusterFunction cluster = cluster_of(update(), may_defer);
+    EXPECT_EQ(cluster.feedback, std::vector{0});
+    EXPECT_EQ(cluster.deferrable, std::vector{may_defer});
+  }
+}
+
+TEST(Optimizer, DefersNothingThatTensorFlowMaySee) {
+  for (const NodeDef& onlooker :
+       std::vector<NodeDef>{{.name = "old", .op = "Digamma", .inputs = {{"read"}}},
+                            {.name = "new", .op = "Digamma", .inputs = {{"sin_4"}}},
+                            {.name = "rows", .op = "ResourceGatherNd", .inputs = {{"x"}}}}) {
+    GraphDef graph = update();
+    graph.nodes.push_back(onlooker);
+    const ClusterFunction cluster = cluster_of(graph, true);
+    EXPECT_EQ(cluster.feedback, std::vector{0}) << onlooker.name;
+    EXPECT_EQ(cluster.deferrable, std::vector{false}) << onlooker.name;
+  }
+}
+
+TEST(Dump, GivesBackTheCall) {
+  const std::string bytes = optimize(chain(5).serialize(), {}).graph.value_or("");
+  const GraphDef graph = GraphDef::parse(bytes);
+  const std::vector inputs = {Tensor::of<float>({1, 2}, {3, -4})};
+  const std::string file = testing::TempDir() + "wootz_dump_test.pb";
+  Dump::write(file, *std::ranges::find(graph.nodes, kClusterOp, &NodeDef::op), inputs);
+
+  const Dump dump = Dump::read(file);
+  EXPECT_TRUE(dump.inputs == inputs);
+  EXPECT_EQ(dump.function.graph.size(), 6);
+  std::filesystem::resize_file(file, std::filesystem::file_size(file) - 1);
+  EXPECT_THROW(Dump::read(file), Error);
+  std::filesystem::remove(file);
+  EXPECT_THROW(Dump::read(file), Error);
 }
 
 TEST(Optimizer, RejectsMalformedGraphs) {

@@ -11,6 +11,7 @@ import tensorflow as tf
 from keras import layers
 from recording import engine_calls, error_class, new_reasons, numbers, reasons_left, to_numpy
 from support import assert_same
+from tensorflow.python.eager import context
 
 BATCH, STEPS, FEATURES, UNITS = 5, 6, 3, 7
 X = numbers(BATCH, STEPS, FEATURES)
@@ -368,7 +369,10 @@ def loops_with_a_gpu():
     gpu = tf.config.PhysicalDevice("/physical_device:GPU:0", "GPU")
     model = keras.Sequential([layers.SimpleRNN(2)])
     before = reasons_left()
-    with mock.patch.object(tf.config, "get_visible_devices", return_value=[gpu]), counting_loops() as loop:
+    with (
+        mock.patch.object(context.context(), "get_visible_devices", return_value=[gpu]),
+        counting_loops() as loop,
+    ):
         model(X)
         eager_loops = loop.call_count
         model.predict(X, verbose=0)

@@ -63,7 +63,9 @@ def installation(tmp_path):
 
 
 def test_banner_threads_and_report(tmp_path):
-    done = run_python(SCRIPT, TF_NUM_INTRAOP_THREADS=3, WOOTZ_REPORT=tmp_path / "report.json")
+    done = run_python(
+        SCRIPT, TF_NUM_INTRAOP_THREADS=3, WOOTZ_REPORT=tmp_path / "report.json", WOOTZ_DEVICE="cpu"
+    )
     (banner,) = our_lines(done)
     assert "CPU" in banner
     assert "3 threads" in banner

@@ -1,0 +1,130 @@
+"""Runs a few steps of each workload on the GPU, checks their loss against stock's, and counts a step's work.
+
+Exits with 1 where the loss is off, or a step is not one program on the GPU. It times nothing, so a software
+Vulkan device will do. README.md describes the data folder.
+"""
+
+import argparse
+import collections
+import json
+import os
+import runpy
+import subprocess
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from contenders import WORKLOADS, require_wootz
+from race import read_targets
+
+COUNTS = ("dispatches", "submits", "bytes_to_gpu", "bytes_from_gpu")
+# Its forward and backward passes are TensorFlow's eager ops.
+EAGER_WORKLOADS = ("cbow_eager",)
+
+
+def totals() -> collections.Counter[str]:
+    import wootz
+
+    counts: collections.Counter[str] = collections.Counter()
+    for program in wootz.report()["programs"]:
+        counts.update({program["device"]: program["calls"]} | {key: program[key] for key in COUNTS})
+    return counts
+
+
+def watch_calls() -> list[collections.Counter[str]]:
+    """Returns a list that gets the engine's work in each later call of a function or a session."""
+    from tensorflow.python import pywrap_tfe
+    from tensorflow.python.client import pywrap_tf_session
+
+    calls = []
+
+    def watched(run: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            before = totals()
+            results = run(*arguments)
+            calls.append(totals() - before)
+            return results
+
+        return call
+
+    pywrap_tfe.TFE_Py_Execute = watched(pywrap_tfe.TFE_Py_Execute)
+    pywrap_tf_session.TF_SessionRunCallable = watched(pywrap_tf_session.TF_SessionRunCallable)
+    return calls
+
+
+def run_here(name: str, steps: int) -> None:
+    """Runs one epoch, cut short where the workload hands over its data, and prints a line of JSON."""
+    import common
+
+    import wootz
+
+    def measure(epoch: Callable[[], float], *_: Any) -> None:
+        calls = watch_calls()
+        loss = float(epoch())
+        # Of the largest program's calls, one that neither starts nor ends a stay of the weights on the GPU.
+        step = max(
+            calls,
+            key=lambda call: (
+                call["cpu"],
+                call["dispatches"],
+                -call["bytes_to_gpu"] - call["bytes_from_gpu"],
+            ),
+            default={},
+        )
+        left = sorted({entry["op"] for entry in wootz.report()["left_to_tensorflow"]})
+        print(json.dumps({"loss": loss, "step": step, "left": left}))
+
+    def measure_fit(model: Any, x: Any, y: Any, batch_size: int) -> None:
+        whole_fit(model, x[: steps * batch_size], y[: steps * batch_size], batch_size)
+
+    whole_fit: Any = common.measure_fit
+    vars(common).update(measure=measure, measure_fit=measure_fit)
+    runpy.run_path(str(WORKLOADS / f"{name}.py"))
+
+
+def run_apart(name: str, steps: int, **settings: str) -> Any:
+    command = [sys.executable, __file__, "--here", f"--steps={steps}", name]
+    environment = os.environ | {"PYTHONPATH": str(WORKLOADS)} | settings
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{done.stderr[-2000:]}\n{name} failed with {settings}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def main() -> int:
+    targets = read_targets()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(targets), metavar="NAME")
+    parser.add_argument("--data", default=os.environ.get("WOOTZ_TEST_DATA"), metavar="FOLDER")
+    parser.add_argument("--steps", type=int, default=4, help="of a workload that is one call of fit")
+    parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.here:
+        run_here(arguments.names[0], arguments.steps)
+        return 0
+    if unknown := [name for name in arguments.names if name not in targets]:
+        parser.error(f"no such workload: {', '.join(unknown)}. The workloads are {', '.join(targets)}")
+    if not arguments.data:
+        parser.error("--data or WOOTZ_TEST_DATA must name the data folder that bench/README.md describes")
+    require_wootz()
+    os.environ["WOOTZ_TEST_DATA"] = arguments.data
+
+    failed = False
+    print(f"{'workload':16}{'loss off by':>12}", *(f"{key:>14}" for key in COUNTS), " left to TensorFlow")
+    for name in arguments.names:
+        stock = run_apart(name, arguments.steps, WOOTZ="off")
+        ours = run_apart(name, arguments.steps, WOOTZ="on", WOOTZ_DEVICE="gpu")
+        drift, step = abs(ours["loss"] / stock["loss"] - 1), collections.Counter(ours["step"])
+        checks = {
+            "the loss is off": drift <= targets[name].first_drift,
+            "not one program on the GPU": name in EAGER_WORKLOADS or (step["gpu"], step["cpu"]) == (1, 0),
+        }
+        misses = [f"({miss})" for miss, holds in checks.items() if not holds]
+        failed |= bool(misses)
+        cells = (f"{step[key]:14,}" for key in COUNTS)
+        print(f"{name:16}{drift:12.1e}", *cells, "", *ours["left"], *misses, flush=True)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
