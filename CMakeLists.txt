@@ -27,6 +27,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 
 find_package(Threads REQUIRED)
 include(cmake/Dependencies.cmake)
+include(cmake/Shaders.cmake)
 
 add_subdirectory(src)
 

@@ -1,6 +1,5 @@
-# The header-only libraries that the engine is built with, as the targets wootz::highway and
-# wootz::protozero. An installed copy is preferred, then a download of a pinned commit. Neither library's
-# makers publish it on PyPI.
+# The header-only libraries that the engine is built with, each as a target wootz::<name>. An installed
+# copy is preferred, then a download of a pinned commit or tag. None is published on PyPI by its makers.
 include_guard(GLOBAL)
 
 # Checks `commit` of `repository` out into `folder`, and sets `error` to git's complaint or to "".
@@ -20,7 +19,7 @@ function(_wootz_download repository commit folder error)
   set(partial "${folder}.partial")
   file(REMOVE_RECURSE "${partial}")
   file(MAKE_DIRECTORY "${partial}")
-  foreach(step "init" "fetch;--depth=1;${repository};${commit}" "checkout;--detach;${commit}")
+  foreach(step "init" "fetch;--depth=1;${repository};${commit}" "checkout;--detach;FETCH_HEAD")
     execute_process(
       COMMAND "${CMAKE_COMMAND}" -E env GIT_TERMINAL_PROMPT=0 "${GIT_EXECUTABLE}" ${step}
       WORKING_DIRECTORY "${partial}"
@@ -64,7 +63,7 @@ function(_wootz_header_library name)
   target_include_directories(wootz::${name} INTERFACE "${includes}")
 endfunction()
 
-# The pins are the oldest releases that must work: those of Debian 12.
+# These pins are the oldest releases that must work: those of Debian 12.
 _wootz_header_library(highway
   HEADER hwy/highway.h
   REPOSITORY https://github.com/google/highway.git
@@ -80,3 +79,20 @@ _wootz_header_library(protozero
   INCLUDES include
   APT libprotozero-dev
   BREW protozero)
+
+# These two go in step. Debian 12's 1.3.239 works as well.
+_wootz_header_library(vulkan_headers
+  HEADER vulkan/vulkan_core.h
+  REPOSITORY https://github.com/KhronosGroup/Vulkan-Headers.git
+  COMMIT vulkan-sdk-1.3.275.0
+  INCLUDES include
+  APT libvulkan-dev
+  BREW vulkan-headers)
+
+_wootz_header_library(volk
+  HEADER volk.c
+  REPOSITORY https://github.com/zeux/volk.git
+  COMMIT vulkan-sdk-1.3.275.0
+  INCLUDES .
+  APT libvulkan-volk-dev
+  BREW vulkan-volk)

@@ -44,6 +44,7 @@ def main() -> int:
         entry["file"]: entry | {"command": GCC_ONLY.sub("", entry["command"])}
         for entry in json.loads((arguments.build / "compile_commands.json").read_text())
         if any(Path(entry["file"]).resolve().is_relative_to(path.resolve()) for path in arguments.paths)
+        and not Path(entry["file"]).resolve().is_relative_to(arguments.build.resolve())  # Generated.
     }
     if not commands:
         parser.error(f"{arguments.build} compiles no source under {', '.join(map(str, arguments.paths))}")

@@ -10,7 +10,14 @@ wootz_layer(base Threads::Threads)
 wootz_layer(ir wootz_base)
 wootz_layer(passes wootz_ir)
 wootz_layer(cpu wootz_ir)
-wootz_layer(runtime wootz_passes wootz_cpu)
+wootz_layer(vulkan wootz_ir wootz::vulkan_headers wootz::volk ${CMAKE_DL_LIBS})
+wootz_layer(runtime wootz_passes wootz_cpu wootz_vulkan)
+
+wootz_embed_shaders(wootz_vulkan "${CMAKE_CURRENT_SOURCE_DIR}/vulkan/shaders")
+
+file(STRINGS "${PROJECT_SOURCE_DIR}/python/wootz/__init__.py" version REGEX "^__version__")
+string(REGEX MATCH "\".*\"" version "${version}")
+set_source_files_properties(base/disk_cache.cc PROPERTIES COMPILE_DEFINITIONS "WOOTZ_VERSION=${version}")
 
 # The vector routines, compiled once for each instruction set. `target` is Highway's name for it, or empty for
 # the compiler's own.

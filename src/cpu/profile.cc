@@ -1,55 +1,13 @@
 #include "cpu/profile.h"
 
-#include <cstdio>
-#include <cstdlib>
-#include <functional>
-#include <map>
-#include <mutex>
-
-#include "base/settings.h"
 #include "base/text.h"
 
 namespace wootz::cpu::profile {
-namespace {
-
-struct Timers {
-  std::mutex mutex;
-  std::map<std::string, Timer> by_name;
-};
-
-Timers& timers();
-
-void print() {
-  const std::lock_guard lock(timers().mutex);
-  std::multimap<int64_t, std::pair<std::string, const Timer*>, std::greater<>> rows;
-  for (const auto& [name, timer] : timers().by_name) {
-    if (timer.calls > 0) rows.emplace(timer.nanoseconds.load(), std::pair{name, &timer});
-  }
-  std::fputs("  total ms     calls   least us  kernel\n", stderr);
-  for (const auto& [nanoseconds, row] : rows) {
-    std::fprintf(stderr, "%10.1f %9lld %10.1f  %s\n", static_cast<double>(nanoseconds) / 1e6,
-                 static_cast<long long>(row.second->calls), static_cast<double>(row.second->least) / 1e3,
-                 row.first.c_str());
-  }
-}
-
-Timers& timers() {
-  static Timers* const instance = [] {
-    std::atexit(print);
-    return new Timers;
-  }();
-  return *instance;
-}
-
-}  // namespace
 
 Timer* timer_for(const ir::Graph& graph, const ir::Node& node) {
-  static const bool enabled = settings::debugging("profile");
-  if (!enabled) return nullptr;
-  const std::string name =
-      text(node.label(), ' ', graph.shape(node.operands[0]), " to ", node.results[0].shape.value());
-  const std::lock_guard lock(timers().mutex);
-  return &timers().by_name[name];
+  if (!wootz::profile::is_on()) return nullptr;
+  return &wootz::profile::timer(
+      text(node.label(), ' ', graph.shape(node.operands[0]), " to ", node.results[0].shape.value()));
 }
 
 }  // namespace wootz::cpu::profile

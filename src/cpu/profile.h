@@ -1,19 +1,14 @@
 #pragma once
 
-#include <algorithm>
-#include <atomic>
 #include <chrono>
 
+#include "base/profile.h"
 #include "ir/graph.h"
 
-// With _WOOTZ_DEBUG=profile, each kernel is timed, and a table goes to stderr at exit.
+// Times the CPU's kernels for the profile.
 namespace wootz::cpu::profile {
 
-struct Timer {
-  std::atomic<int64_t> calls = 0;
-  std::atomic<int64_t> nanoseconds = 0;
-  std::atomic<int64_t> least = INT64_MAX;  // Of one call, which page faults and neighbours do not spoil.
-};
+using wootz::profile::Timer;
 
 // Null unless profiling is on.
 Timer* timer_for(const ir::Graph& graph, const ir::Node& node);
@@ -25,10 +20,7 @@ class Lap {
   }
   ~Lap() {
     if (timer_ == nullptr) return;
-    const int64_t nanoseconds = std::chrono::nanoseconds(std::chrono::steady_clock::now() - start_).count();
-    timer_->nanoseconds += nanoseconds;
-    timer_->least = std::min(timer_->least.load(), nanoseconds);
-    ++timer_->calls;
+    timer_->add_call(std::chrono::nanoseconds(std::chrono::steady_clock::now() - start_).count());
   }
   Lap(const Lap&) = delete;
   Lap& operator=(const Lap&) = delete;

@@ -1,33 +1,69 @@
 #include "runtime/computation.h"
 
-#include <chrono>
 #include <cstring>
 
 #include "base/error.h"
 #include "base/machine.h"
 #include "passes/passes.h"
+#include "runtime/chooser.h"
 #include "runtime/device.h"
+#include "runtime/gpu_runner.h"
 
 namespace wootz::runtime {
+namespace {
 
-Computation::Computation(std::string name, ir::Graph graph, std::vector<bool> weights, Placement /*placement*/)
-    : name_(std::move(name)),
-      graph_(std::move(graph)),
-      static_inputs_(passes::find_static_inputs(graph_)),
-      weights_(std::move(weights)) {
-  weights_.resize(graph_.inputs().size());
+using settings::Device;
+
+int64_t count_ops(const ir::Graph& graph) {
+  return std::ranges::count_if(
+      graph.nodes(), [](const ir::Node& node) { return !node.is(ir::kInput) && !node.is(ir::kConstant); });
 }
 
+}  // namespace
+
+struct Computation::Compiled {
+  std::vector<int64_t> signature;
+  SizeClass size;
+  std::shared_ptr<const Program> cpu;
+  std::atomic<double> least_cpu_seconds = std::numeric_limits<double>::infinity();
+  GpuRunner::Slot gpu;
+};
+
+Computation::Computation(std::string name, ir::Graph graph, std::vector<bool> weights, Placement placement)
+    : name_(std::move(name)),
+      graph_(std::make_shared<const ir::Graph>(std::move(graph))),
+      static_inputs_(passes::find_static_inputs(*graph_)),
+      device_(placement.device.value_or(settings::device())),
+      is_placed_(placement.device.has_value()),
+      weights_(std::move(weights)) {
+  weights_.resize(graph_->inputs().size());
+  placement.deferrable.resize(graph_->outputs().size());
+  chooser_ = std::make_unique<Chooser>(name_, graph_, weights_, placement.deferrable);
+  gpu_ = std::make_unique<GpuRunner>(name_, count_ops(*graph_), Holdings(weights_, placement.deferrable));
+}
+
+Computation::~Computation() = default;
+
+const report::Tally* Computation::gpu_tally() const { return gpu_->tally(); }
+
 std::vector<Tensor> Computation::operator()(ir::Operands inputs) {
-  require(inputs.size() == graph_.inputs().size(), name_, " takes ", graph_.inputs().size(), " inputs, not ",
+  require(inputs.size() == graph_->inputs().size(), name_, " takes ", graph_->inputs().size(), " inputs, not ",
           inputs.size());
   const FlushDenormals flush;
-  const std::shared_ptr<const Program> program = program_for(inputs);
-  const auto start = std::chrono::steady_clock::now();
-  std::vector<Tensor> outputs = program->run(inputs, store_, *pool_);
-  tally_->nanoseconds += std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
-  ++tally_->calls;
-  return outputs;
+  Residency::shared().fill(inputs, static_inputs_);
+  const std::shared_ptr<Compiled> compiled = compiled_for(inputs);
+  if (std::optional<std::string> reason = why_not_gpu())
+    return run_on_cpu(*compiled, inputs, {false, std::move(*reason)}, false);
+
+  const bool by_rule = device_ == Device::kAuto && is_choice_by_rule;
+  const bool is_timed = device_ == Device::kAuto && !by_rule;
+  report::Choice choice = is_timed ? chooser_->choose(compiled->size)
+                                   : report::Choice{true, by_rule ? "by the fixed rule, it is large enough"
+                                                                  : "the GPU was asked for"};
+  if (choice.is_gpu) {
+    if (auto outputs = run_on_gpu(*compiled, inputs, by_rule, choice)) return std::move(*outputs);
+  }
+  return run_on_cpu(*compiled, inputs, choice, is_timed);
 }
 
 // All that a program depends on: each input's type and shape, and the bytes of the static ones.
@@ -47,25 +83,79 @@ std::vector<int64_t> Computation::signature_of(ir::Operands inputs) const {
   return signature;
 }
 
-std::shared_ptr<const Program> Computation::program_for(ir::Operands inputs) {
+std::shared_ptr<Computation::Compiled> Computation::compiled_for(ir::Operands inputs) {
   std::vector<int64_t> signature = signature_of(inputs);
   const std::lock_guard lock(mutex_);
   if (const auto found = std::ranges::find(programs_, signature, &Compiled::signature);
       found != programs_.end()) {
     programs_.splice(programs_.begin(), programs_, found);
-    return found->program;
+    return *found;
   }
-  const ir::Backend& backend = choose_backend();
-  auto program = std::make_shared<const Program>(passes::specialize(graph_, inputs), backend, weights_);
-  if (tally_ == nullptr) {
-    const auto ops = std::ranges::count_if(
-        graph_.nodes(), [](const ir::Node& node) { return !node.is(ir::kInput) && !node.is(ir::kConstant); });
-    tally_ = &report::open_tally(name_, backend.device(), ops, program->kernel_count());
-  }
-  ++tally_->compilations;
   if (programs_.size() == kMaxPrograms) programs_.pop_back();
-  programs_.push_front({std::move(signature), program});
-  return program;
+  Compiled& compiled = *programs_.emplace_front(std::make_shared<Compiled>());
+  compiled.signature = std::move(signature);
+  compiled.size = SizeClass::of(inputs, weights_);
+  return programs_.front();
+}
+
+// What rules the GPU out for all shapes. Throws if WOOTZ_DEVICE demands a GPU and there is none.
+std::optional<std::string> Computation::why_not_gpu() const {
+  if (device_ == Device::kCpu) return is_placed_ ? "the caller asked for the CPU" : "WOOTZ_DEVICE=cpu";
+  if (is_gpu_hidden) return "the GPU is hidden";
+  if (Residency::shared().is_abandoned()) return "the GPU was lost";
+  // Unless a GPU is likely to be used, the driver is left for a trial to start.
+  if (device_ == Device::kAuto && !is_choice_by_rule && vulkan::may_have_hardware() && !vulkan::is_forked())
+    return std::nullopt;
+  std::string reason = vulkan::why_no_adapter(device_ == Device::kGpu);
+  if (reason.empty()) return std::nullopt;
+  if (device_ == Device::kAuto || vulkan::is_forked()) return reason;
+  fail(ErrorCode::kUnsupported, "WOOTZ_DEVICE=gpu, but there is no usable GPU: ", reason, "; use auto or cpu");
+}
+
+std::shared_ptr<const Program> Computation::compile_for_cpu(ir::Operands inputs) const {
+  return std::make_shared<const Program>(passes::specialize(*graph_, inputs), cpu_backend(), weights_);
+}
+
+std::optional<std::vector<Tensor>> Computation::run_on_gpu(Compiled& compiled, ir::Operands inputs, bool by_rule,
+                                                           report::Choice& choice) {
+  // A check's program is not kept, since that would keep its workspace.
+  std::shared_ptr<const Program> reference;
+  const auto on_cpu = [&](ir::Operands its_inputs) {
+    if (!reference) reference = compile_for_cpu(inputs);
+    Store store;
+    return reference->run(its_inputs, store, *std::make_shared<BufferPool>());
+  };
+  if (!by_rule) announce(true);
+  auto outputs = gpu_->run(compiled.gpu, {inputs, *graph_, static_inputs_, on_cpu, by_rule}, *pool_, choice);
+  if (outputs) announce(true);
+  return outputs;
+}
+
+std::vector<Tensor> Computation::run_on_cpu(Compiled& compiled, ir::Operands inputs,
+                                            const report::Choice& choice, bool is_timed) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!compiled.cpu) {
+      announce(false);
+      compiled.cpu = compile_for_cpu(inputs);
+      if (cpu_tally_ == nullptr)
+        cpu_tally_ = &report::open_tally(name_, "cpu", count_ops(*graph_), compiled.cpu->kernel_count());
+      ++cpu_tally_->compilations;
+    }
+  }
+  cpu_tally_->explain(choice);
+  Residency::shared().fill(inputs);
+  const Stopwatch watch;
+  std::vector<Tensor> outputs = compiled.cpu->run(inputs, store_, *pool_);
+  const double seconds = watch.seconds();
+  cpu_tally_->nanoseconds += static_cast<int64_t>(seconds * 1e9);
+  ++cpu_tally_->calls;
+  if (is_timed) {
+    const double least_seconds = std::min(compiled.least_cpu_seconds.load(), seconds);
+    compiled.least_cpu_seconds = least_seconds;
+    chooser_->note(compiled.size, inputs, seconds, least_seconds);
+  }
+  return outputs;
 }
 
 }  // namespace wootz::runtime

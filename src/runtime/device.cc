@@ -1,22 +1,25 @@
 #include "runtime/device.h"
 
-#include "base/error.h"
 #include "base/messages.h"
-#include "base/settings.h"
 #include "cpu/backend.h"
+#include "vulkan/adapter.h"
 
 namespace wootz::runtime {
 
-const ir::Backend& choose_backend() {
-  if (settings::device() == settings::Device::kGpu) {
-    fail(ErrorCode::kUnsupported, "WOOTZ_DEVICE=gpu, but this Wootz has no GPU back end; use auto or cpu");
-  }
-  static const ir::Backend* const backend = [] {
-    const auto* chosen = new cpu::Backend;  // Never destroyed: a step may be running at exit.
-    messages::inform(text("Wootz is on, using ", chosen->description(), ". WOOTZ=off turns it off."));
-    return chosen;
-  }();
+std::atomic<bool> is_gpu_hidden = false, is_choice_by_rule = false;
+
+const ir::Backend& cpu_backend() {
+  static const auto* const backend = new cpu::Backend;  // Never destroyed: a step may be running at exit.
   return *backend;
 }
+
+void announce(bool is_on_gpu) {
+  static std::atomic<bool> is_said = false;
+  if (is_said.exchange(true)) return;
+  messages::inform(text("Wootz is on, using ", is_on_gpu ? gpu_description() : cpu_backend().description(),
+                        ". WOOTZ=off turns it off."));
+}
+
+std::string gpu_description() { return text("the GPU (", vulkan::Adapter::shared().name, ")"); }
 
 }  // namespace wootz::runtime

@@ -16,15 +16,15 @@ void show_stage(const char* stage, const ir::Graph& graph) {
   ir::verify(graph);
 }
 
-ir::Graph optimized(ir::Graph graph, const ir::Backend& backend) {
-  show_stage("specialize", graph);
-  return passes::optimize(std::move(graph), &show_stage, backend.threads());
-}
-
 }  // namespace
 
+ir::Graph optimized(ir::Graph graph, int threads) {
+  show_stage("specialize", graph);
+  return passes::optimize(std::move(graph), &show_stage, threads);
+}
+
 Program::Program(ir::Graph graph, const ir::Backend& backend, const std::vector<bool>& weights)
-    : graph_(optimized(std::move(graph), backend)),
+    : graph_(optimized(std::move(graph), backend.threads())),
       plan_(passes::plan_memory(graph_)),
       executable_(backend.compile(graph_, plan_, weights)) {
   for (const ir::Value result : plan_.results)

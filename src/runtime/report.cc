@@ -50,6 +50,18 @@ std::string json_string(const std::string& content) {
   return result + '"';
 }
 
+std::string json_number(std::optional<double> number) { return number ? text(*number) : "null"; }
+
+std::string json_of_device(const Tally& tally) {
+  const std::lock_guard lock(tally.mutex);
+  return text(", \"reason\": ", json_string(tally.choice.reason),
+              ", \"cpu_seconds\": ", json_number(tally.choice.cpu_seconds),
+              ", \"gpu_seconds\": ", json_number(tally.choice.gpu_seconds),
+              ", \"dispatches\": ", tally.dispatches.load(), ", \"submits\": ", tally.submits.load(),
+              ", \"bytes_to_gpu\": ", tally.bytes_to_gpu.load(),
+              ", \"bytes_from_gpu\": ", tally.bytes_from_gpu.load());
+}
+
 }  // namespace
 
 Tally& open_tally(const std::string& name, const std::string& device, int64_t ops, int64_t kernels) {
@@ -71,7 +83,7 @@ std::string json() {
         text(programs.empty() ? "" : ",", "\n  {\"name\": ", json_string(name),
              ", \"device\": ", json_string(device), ", \"calls\": ", tally.calls.load(), ", \"ops\": ", ops,
              ", \"kernels\": ", kernels, ", \"compilations\": ", tally.compilations.load(),
-             ", \"seconds\": ", static_cast<double>(tally.nanoseconds) * 1e-9, "}");
+             ", \"seconds\": ", static_cast<double>(tally.nanoseconds) * 1e-9, json_of_device(tally), "}");
   }
   std::string left;
   for (const auto& [key, count] : ledger().left) {

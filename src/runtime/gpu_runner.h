@@ -1,0 +1,56 @@
+#pragma once
+
+#include <set>
+
+#include "runtime/gpu_program.h"
+#include "runtime/size_class.h"
+
+namespace wootz::runtime {
+
+// The GPU's side of a Computation. It checks what is new against the CPU, and turns every failure of the GPU into a
+// reason to use the CPU.
+class GpuRunner {
+ public:
+  // What it keeps for one set of shapes.
+  struct Slot {
+    std::unique_ptr<GpuProgram> program;
+    std::string refusal;
+    bool is_checked = false, is_counted = false;
+  };
+
+  // The computation, as far as one call needs it.
+  struct Call {
+    ir::Operands inputs;
+    const ir::Graph& graph;
+    const std::vector<bool>& static_inputs;
+    FunctionRef<std::vector<Tensor>(ir::Operands)> on_cpu;
+    bool by_rule;  // Run only a program that is worthwhile.
+  };
+
+  GpuRunner(std::string name, int64_t ops, Holdings holdings)
+      : name_(std::move(name)), ops_(ops), holdings_(std::move(holdings)) {}
+
+  // The outputs; or nothing, and `choice` then says why not. Several threads may call it; they take turns.
+  std::optional<std::vector<Tensor>> run(Slot& slot, const Call& call, BufferPool& pool, report::Choice& choice);
+
+  const report::Tally* tally() const { return tally_; }
+
+ private:
+  std::optional<std::vector<Tensor>> attempt(Slot& slot, const Call& call, BufferPool& pool,
+                                             report::Choice& choice);
+  bool is_new(const Slot& slot, SizeClass size) const;
+  void refuse_for_memory(Slot& slot, const Error& error);
+
+  const std::string name_;
+  const int64_t ops_;
+  std::atomic<report::Tally*> tally_ = nullptr;  // From the first call that succeeds.
+
+  std::mutex mutex_;  // Guards what follows, and the slots.
+  Holdings holdings_;
+  std::set<SizeClass> checked_sizes_;
+  std::set<VkPipeline> checked_pipelines_;
+  std::string mismatch_;
+  bool has_run_out_ = false;
+};
+
+}  // namespace wootz::runtime

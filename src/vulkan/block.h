@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+
+#include "vulkan/connection.h"
+
+namespace wootz::vulkan {
+
+// One allocation, with a buffer that spans it.
+class Block {
+ public:
+  enum class Kind {
+    kTensors,    // What crosses to or from the host. With unified memory it is the host's, imported.
+    kWorkspace,  // The device's own.
+    kStaging,    // The host's, for a discrete device to copy to and from.
+  };
+
+  // Throws kOutOfMemory.
+  Block(const Connection& connection, Kind kind, int64_t bytes);
+
+  Kind kind() const { return kind_; }
+  int64_t bytes() const { return bytes_; }
+  VkBuffer buffer() const { return buffer_.get(); }
+
+  // Where the host reaches it, or null.
+  std::byte* host() const { return host_; }
+
+  // Unlike a handle, it is never used again.
+  int64_t serial() const { return serial_; }
+
+ private:
+  void create_buffer(const void* extension);
+  void bind_memory(uint32_t allowed_types, VkMemoryPropertyFlags needed, VkMemoryPropertyFlags preferred,
+                   const void* extension);
+  bool import_pages();
+
+  const Connection& connection_;
+  Kind kind_;
+  int64_t bytes_, serial_;
+  std::byte* host_ = nullptr;
+  Buffer pages_;
+  Owned<VkDeviceMemory> memory_;
+  Owned<VkBuffer> buffer_;
+};
+
+// A block in use. It goes back to its pool with the last copy of this.
+using Lease = std::shared_ptr<const Block>;
+
+// Where a tensor lies: at a multiple of kAreaAlignment, with room up to the next one past its end.
+struct Location {
+  Lease block;
+  int64_t offset = 0;
+};
+
+}  // namespace wootz::vulkan

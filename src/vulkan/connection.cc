@@ -1,0 +1,27 @@
+#include "vulkan/connection.h"
+
+namespace wootz::vulkan {
+
+Connection::Connection(const Adapter& adapter) : adapter_(adapter) {
+  const float priority = 0.5F;
+  const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                         .queueFamilyIndex = adapter.queue_family,
+                                         .queueCount = 1,
+                                         .pQueuePriorities = &priority};
+  const VkPhysicalDeviceFeatures features = {.shaderStorageBufferArrayDynamicIndexing = VK_TRUE,
+                                             .shaderInt64 = VK_TRUE};
+  const VkPhysicalDeviceVulkan12Features newer = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
+      .storageBuffer8BitAccess = VK_TRUE,
+      .shaderInt8 = adapter.has_int8 ? VK_TRUE : VK_FALSE};
+  const VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                   .pNext = &newer,
+                                   .queueCreateInfoCount = 1,
+                                   .pQueueCreateInfos = &queue,
+                                   .enabledExtensionCount = length_of(adapter.extensions),
+                                   .ppEnabledExtensionNames = adapter.extensions.data(),
+                                   .pEnabledFeatures = &features};
+  check(vkCreateDevice(adapter.handle, &info, nullptr, &handle_), "open " + adapter.name);
+}
+
+}  // namespace wootz::vulkan

@@ -1,0 +1,101 @@
+#include "vulkan/pipelines.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/disk_cache.h"
+#include "vulkan/shaders.h"
+
+namespace wootz::vulkan {
+namespace {
+
+const Shader& find_shader(const std::string& name) {
+  for (const Shader& shader : shaders()) {
+    if (shader.name == name) return shader;
+  }
+  fail(ErrorCode::kInternal, "there is no shader ", name);
+}
+
+VkDescriptorSetLayoutBinding buffers_at(uint32_t binding, uint32_t count) {
+  return {binding, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, count, VK_SHADER_STAGE_COMPUTE_BIT};
+}
+
+}  // namespace
+
+Pipelines::Pipelines(const Connection& connection) : connection_(connection) {
+  const std::array bindings = {buffers_at(kTableBinding, 1), buffers_at(kStatusBinding, 1),
+                               buffers_at(kWindowsBinding, kWindows)};
+  set_layout_ = connection.create(vkCreateDescriptorSetLayout, vkDestroyDescriptorSetLayout,
+                                  {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+                                   .bindingCount = length_of(bindings),
+                                   .pBindings = bindings.data()},
+                                  "create a layout");
+  VkDescriptorSetLayout set = set_layout();
+  const VkPushConstantRange parameters = {VK_SHADER_STAGE_COMPUTE_BIT, 0, kParameterWords * sizeof(uint32_t)};
+  layout_ = connection.create(vkCreatePipelineLayout, vkDestroyPipelineLayout,
+                              {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                               .setLayoutCount = 1,
+                               .pSetLayouts = &set,
+                               .pushConstantRangeCount = 1,
+                               .pPushConstantRanges = &parameters},
+                              "create a layout");
+  const std::string saved = disk_cache::read(cache_key()).value_or("");
+  saved_bytes_ = saved.size();
+  cache_ = connection.create(vkCreatePipelineCache, vkDestroyPipelineCache,
+                             {.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
+                              .initialDataSize = saved.size(),
+                              .pInitialData = saved.empty() ? nullptr : saved.data()},
+                             "create a pipeline cache");
+}
+
+bool Pipelines::has(const Dispatch& dispatch) {
+  const std::lock_guard lock(mutex_);
+  return pipelines_.contains({dispatch.shader, dispatch.constants});
+}
+
+VkPipeline Pipelines::get(const Dispatch& dispatch) {
+  const std::lock_guard lock(mutex_);
+  std::pair key = {dispatch.shader, dispatch.constants};
+  auto found = pipelines_.find(key);
+  if (found == pipelines_.end()) found = pipelines_.emplace(std::move(key), compile(dispatch)).first;
+  return found->second.get();
+}
+
+Owned<VkPipeline> Pipelines::compile(const Dispatch& dispatch) const {
+  const Shader& shader = find_shader(dispatch.shader);
+  const Owned<VkShaderModule> code = connection_.create(
+      vkCreateShaderModule, vkDestroyShaderModule,
+      {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = shader.bytes, .pCode = shader.words},
+      "load a shader");
+  constexpr uint32_t kWordBytes = sizeof(uint32_t);
+  std::vector<VkSpecializationMapEntry> entries(dispatch.constants.size());
+  for (uint32_t id = 0; id < entries.size(); ++id) entries[id] = {id, id * kWordBytes, kWordBytes};
+  const VkSpecializationInfo constants = {length_of(entries), entries.data(), entries.size() * kWordBytes,
+                                          dispatch.constants.data()};
+  const VkComputePipelineCreateInfo info = {
+      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+      .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                .module = code.get(),
+                .pName = "main",
+                .pSpecializationInfo = entries.empty() ? nullptr : &constants},
+      .layout = layout()};
+  VkPipeline pipeline = VK_NULL_HANDLE;
+  check(vkCreateComputePipelines(connection_.handle(), cache_.get(), 1, &info, nullptr, &pipeline),
+        "compile the shader " + dispatch.shader);
+  return connection_.own(pipeline, vkDestroyPipeline);
+}
+
+void Pipelines::save() {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(saved_pipelines_, pipelines_.size()) == pipelines_.size()) return;
+  size_t bytes = 0;
+  if (vkGetPipelineCacheData(connection_.handle(), cache_.get(), &bytes, nullptr) != VK_SUCCESS) return;
+  if (std::exchange(saved_bytes_, bytes) == bytes) return;  // They all came from the cache.
+  std::string content(bytes, '\0');
+  if (vkGetPipelineCacheData(connection_.handle(), cache_.get(), &bytes, content.data()) == VK_SUCCESS)
+    disk_cache::write(cache_key(), content.substr(0, bytes));
+}
+
+}  // namespace wootz::vulkan

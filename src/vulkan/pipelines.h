@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "vulkan/connection.h"
+
+namespace wootz::vulkan {
+
+// The layout that all shaders share, and their pipelines, each compiled when it is first needed.
+class Pipelines {
+ public:
+  // The bindings of shaders/common.glsl. The last is an array of kWindows.
+  static constexpr uint32_t kTableBinding = 0, kStatusBinding = 1, kWindowsBinding = 2;
+  static constexpr uint32_t kDescriptors = kWindowsBinding + kWindows;
+
+  explicit Pipelines(const Connection& connection);
+
+  VkDescriptorSetLayout set_layout() const { return set_layout_.get(); }
+  VkPipelineLayout layout() const { return layout_.get(); }
+
+  bool has(const Dispatch& dispatch);
+
+  // It lives as long as the process. Throws kUnsupported if the driver cannot compile it.
+  VkPipeline get(const Dispatch& dispatch);
+
+  // Writes the driver's cache to disk, if anything has been compiled since the last time.
+  void save();
+
+ private:
+  Owned<VkPipeline> compile(const Dispatch& dispatch) const;
+  std::string cache_key() const { return "pipelines for " + connection_.adapter().driver; }
+
+  const Connection& connection_;
+  Owned<VkDescriptorSetLayout> set_layout_;
+  Owned<VkPipelineLayout> layout_;
+  Owned<VkPipelineCache> cache_;
+
+  std::mutex mutex_;  // Guards what follows.
+  std::map<std::pair<std::string, std::vector<uint32_t>>, Owned<VkPipeline>> pipelines_;
+  size_t saved_pipelines_ = 0, saved_bytes_ = 0;
+};
+
+}  // namespace wootz::vulkan
