@@ -6,7 +6,7 @@
 
 namespace wootz::runtime {
 
-std::atomic<bool> is_gpu_hidden = false, is_choice_by_rule = false;
+std::atomic<bool> is_gpu_hidden = false, is_choice_by_rule = false, has_warned_of_memory = false;
 
 const ir::Backend& cpu_backend() {
   static const auto* const backend = new cpu::Backend;  // Never destroyed: a step may be running at exit.

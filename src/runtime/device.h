@@ -18,4 +18,7 @@ std::string gpu_description();
 // What `gpu::hide` and `gpu::choose_by_rule` have set.
 extern std::atomic<bool> is_gpu_hidden, is_choice_by_rule;
 
+// One warning serves all computations.
+extern std::atomic<bool> has_warned_of_memory;
+
 }  // namespace wootz::runtime

@@ -5,6 +5,7 @@
 #include "base/messages.h"
 #include "passes/passes.h"
 #include "runtime/comparison.h"
+#include "runtime/device.h"
 
 namespace wootz::runtime {
 namespace {
@@ -99,7 +100,7 @@ bool GpuRunner::is_new(const Slot& slot, SizeClass size) const {
 void GpuRunner::refuse_for_memory(Slot& slot, const Error& error) {
   slot.refusal = text("the GPU ran out of memory: ", error.what());
   if (vulkan::Device* device = vulkan::Device::if_open()) device->pool.trim();
-  if (std::exchange(has_run_out_, true)) return;
+  if (has_warned_of_memory.exchange(true)) return;
   messages::warn(
       text("the GPU ran out of memory for ", name_, " (", error.what(), "). No step was lost, and it goes on, on the CPU."));
 }

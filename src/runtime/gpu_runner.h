@@ -50,7 +50,6 @@ class GpuRunner {
   std::set<SizeClass> checked_sizes_;
   std::set<VkPipeline> checked_pipelines_;
   std::string mismatch_;
-  bool has_run_out_ = false;
 };
 
 }  // namespace wootz::runtime

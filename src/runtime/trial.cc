@@ -55,7 +55,7 @@ void conduct(const Trial::Subject& subject, const Stopwatch& watch, Trial::Outco
   outcome.gpu_seconds = time_runs(program, subject);
 }
 
-Trial::Outcome outcome_of(Trial::Subject subject) {
+Trial::Outcome outcome_of(const Trial::Subject& subject) {
   const Stopwatch watch;
   Trial::Outcome outcome;
   try {
@@ -82,7 +82,7 @@ Trial::Trial(Subject subject) {
   ++running;
   try {
     std::thread([shared = shared_, its_subject = std::move(subject)]() mutable {
-      shared->outcome = outcome_of(std::move(its_subject));
+      shared->outcome = outcome_of(std::exchange(its_subject, {}));  // The inputs go before an exit can.
       shared->is_done = true;
       --running;
     }).detach();

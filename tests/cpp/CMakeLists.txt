@@ -9,7 +9,7 @@ function(wootz_test name)
   add_executable(${name}_test ${sources})
   target_include_directories(${name}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_options(${name}_test PRIVATE -O1)
-  target_link_libraries(${name}_test PRIVATE GTest::gtest_main ${ARGN})
+  target_link_libraries(${name}_test PRIVATE GTest::gmock GTest::gtest_main ${ARGN})
   add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()
 

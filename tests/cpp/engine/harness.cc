@@ -8,6 +8,7 @@
 
 #include "cpu/backend.h"
 #include "cpu/workspace.h"
+#include "engine/gpu_harness.h"
 #include "ir/interpreter.h"
 #include "ir/verifier.h"
 #include "passes/passes.h"
@@ -61,6 +62,54 @@ Tensors run(const ir::Executable& executable, const ir::Graph& graph, const ir::
   return plan.outputs_of(graph, inputs, results);
 }
 
+ir::Graph verified_stages(const ir::Graph& fixed, int threads) {
+  return passes::optimize(
+      fixed, [](const char*, const ir::Graph& stage) { ir::verify(stage); }, threads);
+}
+
+struct Run {
+  std::string device;
+  Tensors outputs;
+};
+
+std::vector<Run> run_on_cpus(const ir::Graph& fixed, const Tensors& inputs) {
+  static ThreadPool alone(1);
+  static ThreadPool several(3);
+  const ir::Graph graph = verified_stages(fixed, several.size());
+  const ir::MemoryPlan plan = passes::plan_memory(graph);
+  Tensors walled;
+  for (const Tensor& input : inputs) walled.push_back(against_a_wall(input));
+  std::vector<Run> all;
+  for (const cpu::Routines& routines : cpu::supported_routines()) {
+    for (ThreadPool* pool : {&alone, &several}) {
+      const cpu::Backend backend(routines, pool);
+      const auto executable = backend.compile(graph, plan, std::vector(inputs.size(), true));
+      Store store;
+      poison_workspace();
+      all.push_back({backend.description(), run(*executable, graph, plan, walled, store)});
+      EXPECT_TRUE(all.back().outputs == run(*executable, graph, plan, walled, store))
+          << "two runs differ on " << routines.name;
+    }
+  }
+  return all;
+}
+
+std::vector<Run> run_everywhere(const Tensors& inputs, const Recipe& recipe) {
+  const ir::Graph fixed = passes::specialize(generic_graph(inputs, recipe), inputs);
+  if (!why_no_gpu().empty()) return run_on_cpus(fixed, inputs);
+  GpuRun gpu = run_on_gpu(verified_stages(fixed, 0), inputs);
+  std::vector<Run> all;
+  try {
+    if (!gpu.outputs || !is_gpu_only()) all = run_on_cpus(fixed, inputs);
+  } catch (const Error& error) {
+    EXPECT_FALSE(gpu.outputs.has_value()) << "Vulkan did not notice this: " << error.what();
+    throw;
+  }
+  EXPECT_TRUE(gpu.outputs || MayLeaveGpu::count > 0) << "Vulkan left a valid graph to the CPU: " << gpu.excuse;
+  if (gpu.outputs) all.push_back({"Vulkan", std::move(*gpu.outputs)});
+  return all;
+}
+
 std::string message_of(const std::function<void()>& action) {
   try {
     action();
@@ -107,26 +156,8 @@ Tensors plainly(const Tensors& inputs, const Recipe& recipe) {
 }
 
 std::vector<Tensors> quickly(const Tensors& inputs, const Recipe& recipe) {
-  static ThreadPool alone(1);
-  static ThreadPool several(3);
-  const ir::Graph graph = passes::optimize(
-      passes::specialize(generic_graph(inputs, recipe), inputs),
-      [](const char*, const ir::Graph& stage) { ir::verify(stage); }, several.size());
-  const ir::MemoryPlan plan = passes::plan_memory(graph);
-  Tensors walled;
-  for (const Tensor& input : inputs) walled.push_back(against_a_wall(input));
   std::vector<Tensors> all;
-  for (const cpu::Routines& routines : cpu::supported_routines()) {
-    for (ThreadPool* pool : {&alone, &several}) {
-      const auto executable =
-          cpu::Backend(routines, pool).compile(graph, plan, std::vector(inputs.size(), true));
-      Store store;
-      poison_workspace();
-      all.push_back(run(*executable, graph, plan, walled, store));
-      EXPECT_TRUE(all.back() == run(*executable, graph, plan, walled, store))
-          << "two runs differ on " << routines.name;
-    }
-  }
+  for (Run& run : run_everywhere(inputs, recipe)) all.push_back(std::move(run.outputs));
   return all;
 }
 
@@ -158,13 +189,10 @@ testing::AssertionResult near(const Tensor& actual, const Tensor& expected, cons
 
 testing::AssertionResult agrees(const Tensors& inputs, const Recipe& recipe, const Tolerance& tolerance) {
   const Tensors expected = plainly(inputs, recipe);
-  const std::vector<Tensors> all = quickly(inputs, recipe);
-  for (size_t run = 0; run < all.size(); ++run) {
+  for (const Run& run : run_everywhere(inputs, recipe)) {
     for (size_t i = 0; i < expected.size(); ++i) {
-      if (auto result = near(all[run][i], expected[i], tolerance); !result) {
-        return result << ", in output " << i << " on " << cpu::supported_routines()[run / 2].name
-                      << (run % 2 == 0 ? "" : " with threads");
-      }
+      if (auto result = near(run.outputs[i], expected[i], tolerance); !result)
+        return result << ", in output " << i << " on " << run.device;
     }
   }
   return testing::AssertionSuccess();

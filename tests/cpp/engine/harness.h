@@ -7,9 +7,10 @@
 
 #include "base/error.h"
 #include "ir/builder.h"
+#include "vulkan/plan.h"
 
-// Runs a graph on every instruction set that this processor has, alone and on several threads, and holds the
-// results to the plain references.
+// Runs a graph on every instruction set that this processor has, alone and on several threads, and on
+// Vulkan, and holds the results to the plain references. _WOOTZ_TEST_DEVICE=cpu or gpu leaves the other out.
 namespace wootz::test {
 
 inline constexpr float kEpsilon = std::numeric_limits<float>::epsilon();
@@ -43,15 +44,31 @@ ir::Graph generic_graph(const Tensors& inputs, const Recipe& recipe);
 // The references' results.
 Tensors plainly(const Tensors& inputs, const Recipe& recipe);
 
-// The CPU back end's results, for each instruction set and thread count. Verifies the graph after each pass,
-// and fails on a read past an input's end, a write outside a result, or bits that differ between two runs.
+// The CPU back end's results, for each instruction set and thread count, and then Vulkan's. Verifies the graph
+// after each pass, and fails on a read past an input's end, a write outside a result, bits that differ between
+// two runs, or any message of the validation layer.
 std::vector<Tensors> quickly(const Tensors& inputs, const Recipe& recipe);
 
 testing::AssertionResult near(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance = {});
 
 testing::AssertionResult agrees(const Tensors& inputs, const Recipe& recipe, const Tolerance& tolerance = {});
 
-// The message of the kInvalidArgument that the references and the CPU back end both throw.
+// The message of the kInvalidArgument that the references and the CPU back end both throw, and that Vulkan
+// leaves to the CPU.
 std::string rejection(const Tensors& inputs, const Recipe& recipe);
+
+// Those of the device that `quickly` uses, if it uses one.
+std::optional<vulkan::Limits> gpu_limits();
+
+// While one lives, Vulkan may refuse a valid graph, or hand its run to the CPU. At other times that is a failure.
+class MayLeaveGpu {
+ public:
+  MayLeaveGpu() { ++count; }
+  ~MayLeaveGpu() { --count; }
+  MayLeaveGpu(const MayLeaveGpu&) = delete;
+  MayLeaveGpu& operator=(const MayLeaveGpu&) = delete;
+
+  static inline int count = 0;
+};
 
 }  // namespace wootz::test
