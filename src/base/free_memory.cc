@@ -22,7 +22,8 @@ int64_t free_memory() {
   static const mach_port_t host = mach_host_self();
   vm_statistics64_data_t pages;
   mach_msg_type_number_t count = HOST_VM_INFO64_COUNT;
-  if (host_statistics64(host, HOST_VM_INFO64, reinterpret_cast<host_info64_t>(&pages), &count) != KERN_SUCCESS)
+  if (host_statistics64(host, HOST_VM_INFO64, reinterpret_cast<host_info64_t>(&pages), &count) !=
+      KERN_SUCCESS)
     return kUnknown;
   return (int64_t{pages.free_count} + pages.inactive_count + pages.purgeable_count) *
          static_cast<int64_t>(vm_kernel_page_size);

@@ -4,8 +4,8 @@
 
 namespace wootz::runtime {
 
-// The time that a computation's trials may take, which its calls earn. Nobody knows how long a run will last, so it
-// is a share of what has passed.
+// The time that a computation's trials may take, which its calls earn. Nobody knows how long a run will last,
+// so it is a share of what has passed.
 class Allowance {
  public:
   // Short of 5%, since a trial cannot stop in the middle of a compilation.

@@ -104,8 +104,8 @@ void Chooser::adopt(Case& its_case, const Verdict& verdict, const char* when) {
   its_case.choice = {verdict.is_gpu(), reason, verdict.cpu_seconds, verdict.gpu_seconds};
   if (std::exchange(has_said_gpu_, verdict.is_gpu()) == verdict.is_gpu()) return;
   announce(verdict.is_gpu());
-  messages::inform(
-      text("Wootz runs ", name_, " on ", verdict.is_gpu() ? gpu_description() : "the CPU", ": ", reason, "."));
+  messages::inform(text("Wootz runs ", name_, " on ", verdict.is_gpu() ? gpu_description() : "the CPU", ": ",
+                        reason, "."));
 }
 
 }  // namespace wootz::runtime

@@ -10,8 +10,8 @@
 
 namespace wootz::runtime {
 
-// WOOTZ_DEVICE=auto, for one computation. Its calls start on the CPU, and earn the time for a trial of the GPU.
-// Several threads may use it at once.
+// WOOTZ_DEVICE=auto, for one computation. Its calls start on the CPU, and earn the time for a trial of the
+// GPU. Several threads may use it at once.
 class Chooser {
  public:
   Chooser(std::string name, std::shared_ptr<const ir::Graph> graph, std::vector<bool> weights,
@@ -28,7 +28,7 @@ class Chooser {
     std::string key;
     std::optional<Verdict> verdict;
     std::optional<report::Choice> choice;  // By the verdict, or a refusal.
-    bool is_closed = false;                // A remembered verdict for the CPU is open until its driver is known.
+    bool is_closed = false;  // A remembered verdict for the CPU is open until its driver is known.
     int64_t calls = 0;
   };
 

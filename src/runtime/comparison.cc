@@ -14,8 +14,8 @@ constexpr double kCloseness = 1e-4;
 // Some 30 units in the last place: more than two devices' roundings differ by, so that it tips what they tip.
 constexpr float kNoise = 0x1p-18F;
 
-// An output of pure rounding error passes this many times the movement that noise causes, in one of so many runs,
-// all but a few times in 100,000; and that only if it is a single number.
+// An output of pure rounding error passes this many times the movement that noise causes, in one of so many
+// runs, all but a few times in 100,000; and that only if it is a single number.
 constexpr double kMargin = 32;
 constexpr uint32_t kNoisyRuns = 3;
 
@@ -95,7 +95,8 @@ std::optional<std::string> find_mismatch(ir::Operands inputs, const std::vector<
     }
     std::erase_if(doubts, [&](const Doubt& doubt) {
       const Distance honest = distance(moved[doubt.output], expected[doubt.output]);
-      return doubt.found.is_within({kCloseness * doubt.norm + kMargin * honest.norm, kMargin * honest.unequal});
+      return doubt.found.is_within(
+          {kCloseness * doubt.norm + kMargin * honest.norm, kMargin * honest.unequal});
     });
   }
 

@@ -47,8 +47,8 @@ Computation::~Computation() = default;
 const report::Tally* Computation::gpu_tally() const { return gpu_->tally(); }
 
 std::vector<Tensor> Computation::operator()(ir::Operands inputs) {
-  require(inputs.size() == graph_->inputs().size(), name_, " takes ", graph_->inputs().size(), " inputs, not ",
-          inputs.size());
+  require(inputs.size() == graph_->inputs().size(), name_, " takes ", graph_->inputs().size(),
+          " inputs, not ", inputs.size());
   const FlushDenormals flush;
   Residency::shared().fill(inputs, static_inputs_);
   const std::shared_ptr<Compiled> compiled = compiled_for(inputs);
@@ -109,15 +109,16 @@ std::optional<std::string> Computation::why_not_gpu() const {
   std::string reason = vulkan::why_no_adapter(device_ == Device::kGpu);
   if (reason.empty()) return std::nullopt;
   if (device_ == Device::kAuto || vulkan::is_forked()) return reason;
-  fail(ErrorCode::kUnsupported, "WOOTZ_DEVICE=gpu, but there is no usable GPU: ", reason, "; use auto or cpu");
+  fail(ErrorCode::kUnsupported, "WOOTZ_DEVICE=gpu, but there is no usable GPU: ", reason,
+       "; use auto or cpu");
 }
 
 std::shared_ptr<const Program> Computation::compile_for_cpu(ir::Operands inputs) const {
   return std::make_shared<const Program>(passes::specialize(*graph_, inputs), cpu_backend(), weights_);
 }
 
-std::optional<std::vector<Tensor>> Computation::run_on_gpu(Compiled& compiled, ir::Operands inputs, bool by_rule,
-                                                           report::Choice& choice) {
+std::optional<std::vector<Tensor>> Computation::run_on_gpu(Compiled& compiled, ir::Operands inputs,
+                                                           bool by_rule, report::Choice& choice) {
   // A check's program is not kept, since that would keep its workspace.
   std::shared_ptr<const Program> reference;
   const auto on_cpu = [&](ir::Operands its_inputs) {

@@ -16,7 +16,8 @@ class Chooser;
 class GpuRunner;
 
 // A generic graph that can be called: the runtime's front door. It compiles a program for each set of input
-// shapes that it meets, for the device that is to run it, and keeps the latest. Several threads may call it at once.
+// shapes that it meets, for the device that is to run it, and keeps the latest. Several threads may call it
+// at once.
 class Computation {
  public:
   static constexpr size_t kMaxPrograms = 128;
@@ -26,8 +27,8 @@ class Computation {
   Computation(std::string name, ir::Graph graph, std::vector<bool> weights = {}, Placement placement = {});
   ~Computation();
 
-  // Throws wootz::Error. Outputs are aligned to kAlignment, unless they share an input's buffer. Nobody may write
-  // to them.
+  // Throws wootz::Error. Outputs are aligned to kAlignment, unless they share an input's buffer. Nobody may
+  // write to them.
   std::vector<Tensor> operator()(ir::Operands inputs);
 
   const ir::Graph& graph() const { return *graph_; }

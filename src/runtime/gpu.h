@@ -4,7 +4,8 @@
 #include <optional>
 #include <string>
 
-// What a front door may ask of the process's GPU. All of it is harmless where there is none, and on any thread.
+// What a front door may ask of the process's GPU. All of it is harmless where there is none, and on any
+// thread.
 namespace wootz::runtime::gpu {
 
 // The name of the GPU, if WOOTZ_DEVICE allows one and there is a usable one, hidden or not. The first call

@@ -49,8 +49,8 @@ class GpuProgram::Run {
     upload(passing);
     const auto lodging = std::make_shared<Lodging>(Lodging{upload(staying)});
     for (const size_t i : staying) {
-      new_weights_.emplace_back(i, std::make_shared<Resident>(inputs_[i].buffer(), inputs_[i].bytes(), lodging,
-                                                              call_.inputs[i].offset));
+      new_weights_.emplace_back(i, std::make_shared<Resident>(inputs_[i].buffer(), inputs_[i].bytes(),
+                                                              lodging, call_.inputs[i].offset));
     }
   }
 
@@ -165,7 +165,8 @@ GpuProgram::GpuProgram(ir::Graph graph)
   for (int64_t output = 0; output < std::ssize(graph_.outputs()); ++output) {
     const ir::Place place = memory_.places[graph_.outputs()[output]];
     if (place.kind == ir::Place::Kind::kInput) passes_through_[place.where] = true;
-    if (place.kind == ir::Place::Kind::kResult) output_of_[place.where] = ++uses[place.where] == 1 ? output : -1;
+    if (place.kind == ir::Place::Kind::kResult)
+      output_of_[place.where] = ++uses[place.where] == 1 ? output : -1;
   }
 }
 
@@ -193,7 +194,8 @@ bool GpuProgram::is_worthwhile(const Holdings& holdings) const {
   cross(graph_.inputs(), holdings.is_weight);
   cross(graph_.outputs(), holdings.is_deferrable);
   double gain = -kSubmitCost - kByteCost * static_cast<double>(bytes);
-  for (const vulkan::Dispatch& dispatch : executable_.plan().dispatches) gain += dispatch.work - kDispatchCost;
+  for (const vulkan::Dispatch& dispatch : executable_.plan().dispatches)
+    gain += dispatch.work - kDispatchCost;
   return gain > 0;
 }
 

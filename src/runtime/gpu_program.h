@@ -52,7 +52,7 @@ class GpuProgram {
   ir::Graph graph_;
   ir::MemoryPlan memory_;
   vulkan::Executable executable_;
-  std::vector<int64_t> output_of_;   // For each result; -1 if it is several outputs.
+  std::vector<int64_t> output_of_;    // For each result; -1 if it is several outputs.
   std::vector<bool> passes_through_;  // For each input: whether it is an output as well.
 };
 

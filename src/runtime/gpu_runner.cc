@@ -62,8 +62,8 @@ std::optional<std::vector<Tensor>> GpuRunner::attempt(Slot& slot, const Call& ca
   using Delivery = GpuProgram::Delivery;
   const Stopwatch watch;
   vulkan::Traffic traffic;
-  std::optional<std::vector<Tensor>> outputs =
-      program.run(call.inputs, holdings_, pool, slot.is_checked ? Delivery::kDeferred : Delivery::kAtOnce, traffic);
+  std::optional<std::vector<Tensor>> outputs = program.run(
+      call.inputs, holdings_, pool, slot.is_checked ? Delivery::kDeferred : Delivery::kAtOnce, traffic);
   const double seconds = watch.seconds();
   if (!outputs) return decline(choice, "a kernel on the GPU met bad data");
 
@@ -79,7 +79,8 @@ std::optional<std::vector<Tensor>> GpuRunner::attempt(Slot& slot, const Call& ca
     checked_pipelines_.insert(pipelines.begin(), pipelines.end());
   }
 
-  if (tally_ == nullptr) tally_ = holdings_.tally = &report::open_tally(name_, "gpu", ops_, std::ssize(pipelines));
+  if (tally_ == nullptr)
+    tally_ = holdings_.tally = &report::open_tally(name_, "gpu", ops_, std::ssize(pipelines));
   report::Tally& tally = *tally_;
   if (!std::exchange(slot.is_counted, true)) ++tally.compilations;
   ++tally.calls;
@@ -101,8 +102,8 @@ void GpuRunner::refuse_for_memory(Slot& slot, const Error& error) {
   slot.refusal = text("the GPU ran out of memory: ", error.what());
   if (vulkan::Device* device = vulkan::Device::if_open()) device->pool.trim();
   if (has_warned_of_memory.exchange(true)) return;
-  messages::warn(
-      text("the GPU ran out of memory for ", name_, " (", error.what(), "). No step was lost, and it goes on, on the CPU."));
+  messages::warn(text("the GPU ran out of memory for ", name_, " (", error.what(),
+                      "). No step was lost, and it goes on, on the CPU."));
 }
 
 }  // namespace wootz::runtime

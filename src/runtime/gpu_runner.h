@@ -7,8 +7,8 @@
 
 namespace wootz::runtime {
 
-// The GPU's side of a Computation. It checks what is new against the CPU, and turns every failure of the GPU into a
-// reason to use the CPU.
+// The GPU's side of a Computation. It checks what is new against the CPU, and turns every failure of the GPU
+// into a reason to use the CPU.
 class GpuRunner {
  public:
   // What it keeps for one set of shapes.
@@ -31,7 +31,8 @@ class GpuRunner {
       : name_(std::move(name)), ops_(ops), holdings_(std::move(holdings)) {}
 
   // The outputs; or nothing, and `choice` then says why not. Several threads may call it; they take turns.
-  std::optional<std::vector<Tensor>> run(Slot& slot, const Call& call, BufferPool& pool, report::Choice& choice);
+  std::optional<std::vector<Tensor>> run(Slot& slot, const Call& call, BufferPool& pool,
+                                         report::Choice& choice);
 
   const report::Tally* tally() const { return tally_; }
 

@@ -11,9 +11,9 @@ namespace wootz::runtime {
 struct Placement {
   std::optional<settings::Device> device = std::nullopt;  // In place of WOOTZ_DEVICE.
 
-  // Marks the outputs that are state: nothing reads them but later calls of Computations, so that they can stay
-  // on the GPU while `gpu::defer_outputs` holds. One does so only after it has come back, in its own buffer, as an
-  // input of this computation. It may be empty.
+  // Marks the outputs that are state: nothing reads them but later calls of Computations, so that they can
+  // stay on the GPU while `gpu::defer_outputs` holds. One does so only after it has come back, in its own
+  // buffer, as an input of this computation. It may be empty.
   std::vector<bool> deferrable = {};
 };
 

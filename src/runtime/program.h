@@ -11,7 +11,8 @@ namespace wootz::runtime {
 // A fixed graph after all the passes. `threads` is as for passes::optimize.
 ir::Graph optimized(ir::Graph graph, int threads);
 
-// One graph, with fixed shapes, compiled for a back end that works in the host's memory. Several threads may run it at once.
+// One graph, with fixed shapes, compiled for a back end that works in the host's memory. Several threads may
+// run it at once.
 class Program {
  public:
   // `graph` is fixed. `weights` is as for Backend::compile.

@@ -25,8 +25,8 @@ struct Backup {
   int64_t steps_behind = 0;
 };
 
-// A host buffer whose content is on the GPU too, or only there. While this lives, nobody else writes to the buffer
-// and its address is not used again, so the address identifies the content.
+// A host buffer whose content is on the GPU too, or only there. While this lives, nobody else writes to the
+// buffer and its address is not used again, so the address identifies the content.
 struct Resident {
   Resident(Buffer buffer, int64_t size, std::shared_ptr<Lodging> home, int64_t place, int64_t output = -1)
       : host(std::move(buffer)), bytes(size), lodging(std::move(home)), offset(place), result_of(output) {}
@@ -62,8 +62,8 @@ class Residency {
   // Whether a run that has the turn may leave its results stale.
   bool may_defer();
 
-  // These take the turn. They make the host's buffers valid: those of `tensors` or, if there are `marks`, of the
-  // marked ones; or all.
+  // These take the turn. They make the host's buffers valid: those of `tensors` or, if there are `marks`, of
+  // the marked ones; or all.
   void fill(ir::Operands tensors, const std::vector<bool>& marks = {});
   void flush();
 

@@ -17,8 +17,8 @@ std::atomic<int> running = 0;
 std::atomic<pid_t> owner = 0;  // A fork has none of the threads.
 std::atomic<bool> is_exiting = false;
 
-// The first run allocates, records, and uploads the weights as if it had seen them before; later ones are as in a
-// long loop.
+// The first run allocates, records, and uploads the weights as if it had seen them before; later ones are as
+// in a long loop.
 std::optional<double> time_runs(GpuProgram& program, const Trial::Subject& subject) {
   constexpr int kMostRuns = 5;
   constexpr double kHopeless = 4;

@@ -9,8 +9,8 @@
 
 namespace wootz::runtime {
 
-// An attempt to time one call on the GPU. It has a thread of its own, so that the calls go on while the driver
-// starts and compiles. It changes no state, since a call is a pure function.
+// An attempt to time one call on the GPU. It has a thread of its own, so that the calls go on while the
+// driver starts and compiles. It changes no state, since a call is a pure function.
 class Trial {
  public:
   struct Subject {
@@ -18,7 +18,7 @@ class Trial {
     std::vector<Tensor> inputs;
     std::vector<bool> weights, deferrable;
     double cpu_seconds = 0;
-    std::string known_driver;  // If this is the driver, there is no need to time anything.
+    std::string known_driver;    // If this is the driver, there is no need to time anything.
     double allowed_seconds = 0;  // It then stops compiling. The next trial need not repeat what is done.
   };
 

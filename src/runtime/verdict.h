@@ -9,7 +9,8 @@ namespace wootz::runtime {
 
 // The times of one call on both devices, as they are remembered on disk.
 struct Verdict {
-  // A name for a generic graph in one size class, on this CPU. Layers' names and constants' values do not count.
+  // A name for a generic graph in one size class, on this CPU. Layers' names and constants' values do not
+  // count.
   static std::string key(const ir::Graph& graph, SizeClass size);
 
   static std::optional<Verdict> recall(const std::string& key);

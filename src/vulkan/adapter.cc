@@ -41,8 +41,8 @@ void read_limits(Adapter& adapter, const VkPhysicalDeviceLimits& limits) {
   adapter.limits = {
       .shared_bytes = limits.maxComputeSharedMemorySize,
       .invocations = std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
-      .window_bytes = std::min<int64_t>(limits.maxStorageBufferRange, kLargestWindow) / kAreaAlignment *
-                      kAreaAlignment,
+      .window_bytes =
+          std::min<int64_t>(limits.maxStorageBufferRange, kLargestWindow) / kAreaAlignment * kAreaAlignment,
       .is_software = adapter.type == VK_PHYSICAL_DEVICE_TYPE_CPU};
   need(adapter.limits.shared_bytes >= least.shared_bytes, adapter, "32 KiB of shared memory");
   need(adapter.limits.invocations >= least.invocations, adapter, "workgroups of 256");
@@ -69,7 +69,8 @@ void read_extensions(Adapter& adapter) {
   enable("VK_KHR_portability_subset");
   adapter.has_budget = enable(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME);
 
-  VkPhysicalDeviceVulkan11Properties core = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES};
+  VkPhysicalDeviceVulkan11Properties core = {.sType =
+                                                 VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES};
   VkPhysicalDeviceExternalMemoryHostPropertiesEXT host = {
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_MEMORY_HOST_PROPERTIES_EXT};
   VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia = {
@@ -86,8 +87,8 @@ void read_extensions(Adapter& adapter) {
   adapter.largest_block = static_cast<int64_t>(std::min<uint64_t>(core.maxMemoryAllocationSize, kMaxCount));
   adapter.limits.subgroup = core.subgroupSize;
   // Only these two makers tell how many cores there are.
-  const uint32_t cores = nvidia.shaderSMCount +
-                         amd.shaderEngineCount * amd.shaderArraysPerEngineCount * amd.computeUnitsPerShaderArray;
+  const uint32_t cores = nvidia.shaderSMCount + amd.shaderEngineCount * amd.shaderArraysPerEngineCount *
+                                                    amd.computeUnitsPerShaderArray;
   if (cores > 0) adapter.limits.cores = cores;
 }
 
@@ -141,7 +142,8 @@ Search search() {
 const Search& shared_search() {
   pid_t nobody = 0;
   starter.compare_exchange_strong(nobody, getpid());
-  static const auto* const instance = new Search(search());  // Never destroyed: a step may be running at exit.
+  static const auto* const instance =
+      new Search(search());  // Never destroyed: a step may be running at exit.
   return *instance;
 }
 

@@ -76,8 +76,8 @@ bool Block::import_pages() {
               if (connection.is_alive()) munmap(unused, bytes);
             }};
   try {
-    VkMemoryHostPointerPropertiesEXT properties = {
-        .sType = VK_STRUCTURE_TYPE_MEMORY_HOST_POINTER_PROPERTIES_EXT};
+    VkMemoryHostPointerPropertiesEXT properties = {.sType =
+                                                       VK_STRUCTURE_TYPE_MEMORY_HOST_POINTER_PROPERTIES_EXT};
     check(vkGetMemoryHostPointerPropertiesEXT(connection_.handle(), kHostPages, pages, &properties),
           "import memory");
     const VkExternalMemoryBufferCreateInfo external = {

@@ -26,7 +26,8 @@ int64_t room_in_heap(const Adapter& adapter, int64_t held) {
   for (uint32_t i = 0; i < all.memoryProperties.memoryHeapCount; ++i) {
     const VkMemoryHeap& heap = all.memoryProperties.memoryHeaps[i];
     if ((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) == 0) continue;
-    const int64_t free = static_cast<int64_t>(budgets.heapBudget[i]) - static_cast<int64_t>(budgets.heapUsage[i]);
+    const int64_t free =
+        static_cast<int64_t>(budgets.heapBudget[i]) - static_cast<int64_t>(budgets.heapUsage[i]);
     room = std::max(room, adapter.has_budget ? held + free : static_cast<int64_t>(heap.size));
   }
   return room;
@@ -55,8 +56,9 @@ int64_t BlockPool::size_class(int64_t bytes) const {
   return round_up(std::max<int64_t>(bytes, 1), std::max(page, eighth));
 }
 
-// Tensors may stay for long, so their block must fit. The other kinds come back after each run, and one block of the
-// largest size serves all programs. Among equals the oldest is taken, so that the same ones come up each time.
+// Tensors may stay for long, so their block must fit. The other kinds come back after each run, and one block
+// of the largest size serves all programs. Among equals the oldest is taken, so that the same ones come up
+// each time.
 std::unique_ptr<Block> BlockPool::reuse(Block::Kind kind, int64_t bytes) {
   const bool must_fit = kind == Block::Kind::kTensors;
   auto best = idle_.end();
@@ -99,7 +101,8 @@ int64_t BlockPool::held() const {
   return bytes;
 }
 
-// It is taken anew for each allocation, as other programs come and go. The rest is left to them and the driver.
+// It is taken anew for each allocation, as other programs come and go. The rest is left to them and the
+// driver.
 int64_t BlockPool::budget() const {
   const Adapter& adapter = connection_.adapter();
   int64_t bytes = options().budget > 0 ? std::min(options().budget, user_limit.load()) : user_limit.load();

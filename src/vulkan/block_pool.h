@@ -7,8 +7,8 @@
 
 namespace wootz::vulkan {
 
-// All of a device's memory. It recycles blocks, so that a training loop allocates nothing and its recordings stay
-// valid; and keeps them within a budget, since a Mac swaps long before an allocation fails.
+// All of a device's memory. It recycles blocks, so that a training loop allocates nothing and its recordings
+// stay valid; and keeps them within a budget, since a Mac swaps long before an allocation fails.
 class BlockPool {
  public:
   struct Use {

@@ -12,7 +12,8 @@ class Commands {
 
   const std::vector<VkCommandBuffer>& buffers() const { return buffers_; }
 
-  // Records a buffer afresh. Its commands wait for all that was submitted before, and the host sees what they write.
+  // Records a buffer afresh. Its commands wait for all that was submitted before, and the host sees what they
+  // write.
   void record(size_t index, FunctionRef<void(VkCommandBuffer)> write) const;
 
  private:

@@ -22,7 +22,8 @@ struct Device {
   Pipelines pipelines{connection};
   Queue queue{connection, pool};
 
-  // The word that shaders set on bad data, and after it the bytes that a window stands on when it is not used.
+  // The word that shaders set on bad data, and after it the bytes that a window stands on when it is not
+  // used.
   Block status{connection, Block::Kind::kStaging, 2 * kAreaAlignment};
 
   // How fast it gets through a Dispatch's work: a slow GPU's figure, until a long run has been timed.

@@ -25,7 +25,9 @@ double submit_seconds(const Device& device) {
 }  // namespace
 
 Executable::Executable(Device& device, Plan plan)
-    : device_(device), plan_(std::move(plan)), pacing_(plan_, device.work_per_second, submit_seconds(device)) {
+    : device_(device),
+      plan_(std::move(plan)),
+      pacing_(plan_, device.work_per_second, submit_seconds(device)) {
   for (const Dispatch& dispatch : plan_.dispatches) {
     for (const Extent& window : dispatch.windows) {
       if (window.area != Extent::Area::kInput || window.bytes == 0) continue;
@@ -47,7 +49,8 @@ bool Executable::prepare(double seconds) {
   bool has_compiled = false;
   while (pipelines_.size() < plan_.dispatches.size()) {
     const Dispatch& dispatch = plan_.dispatches[pipelines_.size()];
-    if (!device_.pipelines.has(dispatch) && std::exchange(has_compiled, true) && watch.seconds() > seconds) break;
+    if (!device_.pipelines.has(dispatch) && std::exchange(has_compiled, true) && watch.seconds() > seconds)
+      break;
     pipelines_.push_back(device_.pipelines.get(dispatch));
   }
   device_.pipelines.save();
@@ -73,8 +76,8 @@ bool Executable::run(Call call, Traffic& traffic) {
 
   auto* has_faulted = reinterpret_cast<uint32_t*>(device_.status.host());
   *has_faulted = 0;
-  const double seconds =
-      device_.queue.run({call.uploads, recording.parts(), call.downloads, pacing_.expected_seconds()}, traffic);
+  const double seconds = device_.queue.run(
+      {call.uploads, recording.parts(), call.downloads, pacing_.expected_seconds()}, traffic);
   constants_ = std::move(constants);
   traffic.dispatches += std::ssize(plan_.dispatches);
   recording.add_to_profile(plan_);
@@ -93,8 +96,8 @@ const Recording& Executable::recording_for(const Areas& areas, Traffic& traffic)
     recordings_.splice(recordings_.begin(), recordings_, found);
   } else {
     if (recordings_.size() == kMostRecordings) recordings_.pop_back();
-    recordings_.push_front(
-        {std::move(identity), std::make_unique<Recording>(device_, plan_, pipelines_, areas, pacing_.ends())});
+    recordings_.push_front({std::move(identity),
+                            std::make_unique<Recording>(device_, plan_, pipelines_, areas, pacing_.ends())});
     ++traffic.recordings;
   }
   return *recordings_.front().recording;

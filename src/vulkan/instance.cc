@@ -44,7 +44,8 @@ std::vector<fs::path> libraries() {
   return paths;
 }
 
-// With argument buffers some kernels are reported to lose their stores. Fast math would lose NaN and infinity.
+// With argument buffers some kernels are reported to lose their stores. Fast math would lose NaN and
+// infinity.
 void configure_moltenvk() {
 #if defined(__APPLE__)
   setenv("MVK_CONFIG_USE_METAL_ARGUMENT_BUFFERS", "0", 0);

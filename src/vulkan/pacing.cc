@@ -11,7 +11,8 @@ constexpr double kDispatchWork = 5e6;
 
 std::vector<double> running_work(const Plan& plan) {
   std::vector<double> sums = {0};
-  for (const Dispatch& dispatch : plan.dispatches) sums.push_back(sums.back() + dispatch.work + kDispatchWork);
+  for (const Dispatch& dispatch : plan.dispatches)
+    sums.push_back(sums.back() + dispatch.work + kDispatchWork);
   return sums;
 }
 

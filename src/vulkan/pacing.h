@@ -6,8 +6,8 @@
 
 namespace wootz::vulkan {
 
-// Cuts a plan into submits. Each costs time, a third of a millisecond on a Mac; but a long one stalls the display,
-// and the system's watchdog then resets the device.
+// Cuts a plan into submits. Each costs time, a third of a millisecond on a Mac; but a long one stalls the
+// display, and the system's watchdog then resets the device.
 class Pacing {
  public:
   static constexpr double kSubmitSeconds = 0.04;

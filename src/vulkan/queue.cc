@@ -11,7 +11,8 @@ namespace {
 
 enum class Direction { kUp, kDown };
 
-// The copies of one direction. Those whose block the host cannot reach lie one after another in a staging block.
+// The copies of one direction. Those whose block the host cannot reach lie one after another in a staging
+// block.
 class Transfer {
  public:
   Transfer(std::span<const Copy> copies, Direction direction) : copies_(copies), direction_(direction) {}
@@ -73,8 +74,8 @@ class Transfer {
   Direction direction_;
 };
 
-// A system's watchdog gives up well within this. A software device compiles its shaders as it meets them, and shares
-// the CPU.
+// A system's watchdog gives up well within this. A software device compiles its shaders as it meets them, and
+// shares the CPU.
 double time_limit(const Adapter& adapter, double expected_seconds) {
   return (adapter.limits.is_software ? 1800 : 30) + 20 * expected_seconds;
 }

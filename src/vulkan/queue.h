@@ -30,8 +30,8 @@ class Queue {
 
   Queue(Connection& connection, BlockPool& pool);
 
-  // Does the work in order, with a submit for each part; the copies ride with the first and the last. Gives the
-  // seconds that the device took. Throws DeviceLost, also if that is far longer than expected.
+  // Does the work in order, with a submit for each part; the copies ride with the first and the last. Gives
+  // the seconds that the device took. Throws DeviceLost, also if that is far longer than expected.
   double run(const Work& work, Traffic& traffic);
 
   // Waits in vain, as for a device that hangs.

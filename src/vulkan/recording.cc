@@ -32,15 +32,18 @@ const Location& location_of(const Extent& extent, const Areas& areas) {
 Ranges ranges_of(const Dispatch& dispatch, const Plan& plan, const Areas& areas, const Block& status) {
   const Range unused = {status.buffer(), kAreaAlignment, kAreaAlignment};
   const auto range = [&](const Location& area, int64_t offset, int64_t bytes) {
-    return bytes == 0 ? unused : Range{area.block->buffer(), area.offset + offset, round_up(bytes, kQuadBytes)};
+    return bytes == 0 ? unused
+                      : Range{area.block->buffer(), area.offset + offset, round_up(bytes, kQuadBytes)};
   };
   Ranges ranges;
   ranges.fill(unused);
-  ranges[Pipelines::kTableBinding] = range(areas.table, 0, std::ssize(plan.table) * int64_t{sizeof(uint32_t)});
+  ranges[Pipelines::kTableBinding] =
+      range(areas.table, 0, std::ssize(plan.table) * int64_t{sizeof(uint32_t)});
   ranges[Pipelines::kStatusBinding] = {status.buffer(), 0, sizeof(uint32_t)};
   for (size_t i = 0; i < dispatch.windows.size(); ++i) {
     const Extent& window = dispatch.windows[i];
-    ranges.at(Pipelines::kWindowsBinding + i) = range(location_of(window, areas), window.offset, window.bytes);
+    ranges.at(Pipelines::kWindowsBinding + i) =
+        range(location_of(window, areas), window.offset, window.bytes);
   }
   return ranges;
 }
@@ -104,7 +107,8 @@ Recording::Recording(Device& device, const Plan& plan, std::span<const VkPipelin
         if (i == first || pipelines[i] != pipelines[i - 1])
           vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipelines[i]);
         if (i == first || sets[i] != sets[i - 1])
-          vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &sets[i], 0, nullptr);
+          vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &sets[i], 0,
+                                  nullptr);
         const std::vector<uint32_t>& given = plan.dispatches[i].parameters;
         std::array<uint32_t, kParameterWords> parameters = {};
         std::copy_n(given.begin(), std::min(given.size(), parameters.size()), parameters.begin());
@@ -124,8 +128,8 @@ std::vector<VkDescriptorSet> Recording::describe(const Plan& plan, const Areas& 
   std::vector<size_t> numbers;
   numbers.reserve(plan.dispatches.size());
   for (const Dispatch& dispatch : plan.dispatches) {
-    numbers.push_back(
-        distinct.try_emplace(ranges_of(dispatch, plan, areas, device_.status), distinct.size()).first->second);
+    numbers.push_back(distinct.try_emplace(ranges_of(dispatch, plan, areas, device_.status), distinct.size())
+                          .first->second);
   }
   const Connection& connection = device_.connection;
   const VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,

@@ -56,8 +56,8 @@ struct Poisoned {
 };
 
 // Nothing if a shader faults.
-std::optional<Tensors> run(vulkan::Executable& executable, const ir::Graph& graph, const ir::MemoryPlan& memory,
-                           const Tensors& inputs) {
+std::optional<Tensors> run(vulkan::Executable& executable, const ir::Graph& graph,
+                           const ir::MemoryPlan& memory, const Tensors& inputs) {
   const vulkan::Plan& plan = executable.plan();
   std::vector<int64_t> offsets = {0};
   for (const Tensor& input : inputs)
@@ -65,8 +65,11 @@ std::optional<Tensors> run(vulkan::Executable& executable, const ir::Graph& grap
   Poisoned operands(Block::Kind::kTensors, offsets.back());
   Poisoned results(Block::Kind::kTensors, plan.result_bytes);
   Poisoned workspace(Block::Kind::kWorkspace, plan.workspace_bytes);
-  vulkan::Executable::Call call = {
-      {}, results.block, workspace.block, {operands.copy(), results.copy(), workspace.copy()}, {results.copy()}};
+  vulkan::Executable::Call call = {{},
+                                   results.block,
+                                   workspace.block,
+                                   {operands.copy(), results.copy(), workspace.copy()},
+                                   {results.copy()}};
   for (size_t i = 0; i < inputs.size(); ++i) {
     std::copy_n(inputs[i].data(), inputs[i].bytes(), &operands.content[offsets[i]]);
     call.inputs.push_back({operands.block, offsets[i]});
@@ -76,7 +79,8 @@ std::optional<Tensors> run(vulkan::Executable& executable, const ir::Graph& grap
 
   Tensors filled;
   for (size_t i = 0; i < plan.results.size(); ++i) {
-    const Tensor& result = filled.emplace_back(graph.dtype(memory.results[i]), graph.shape(memory.results[i]));
+    const Tensor& result =
+        filled.emplace_back(graph.dtype(memory.results[i]), graph.shape(memory.results[i]));
     std::byte* place = &results.content[plan.results[i].offset];
     std::copy_n(place, result.bytes(), result.data());
     std::fill_n(place, result.bytes(), kPoison);
@@ -121,6 +125,7 @@ GpuRun run_on_gpu(const ir::Graph& graph, const Tensors& inputs) {
 void WithGpu::SetUp() {
   if (const std::string reason = why_no_gpu(); !reason.empty())
     GTEST_SKIP() << "Nothing runs on Vulkan, here or in the tests of ops: " << reason;
+  vulkan::options().backup_milliseconds = 1 << 30;  // No test depends on how fast the device is.
   runtime::announce(false);
   messages::hold(true);
 }

@@ -19,8 +19,8 @@ struct GpuRun {
 // `graph` has been through the passes.
 GpuRun run_on_gpu(const ir::Graph& graph, const Tensors& inputs);
 
-// For tests of the GPU's runtime. It skips them if there is no device, holds the messages, and afterwards undoes
-// their options and their faults.
+// For tests of the GPU's runtime. It skips them if there is no device, holds the messages, and afterwards
+// undoes their options and their faults.
 class WithGpu : public testing::Test {
  protected:
   void SetUp() override;

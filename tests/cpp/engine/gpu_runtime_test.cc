@@ -55,7 +55,8 @@ struct Training {
   // After a flush.
   bool has_taken(int steps) const {
     gpu::flush();
-    return inputs[0] == Tensor::filled(DType::kFloat32, inputs[0].shape(), steps) && inputs[1].number(0) == steps;
+    return inputs[0] == Tensor::filled(DType::kFloat32, inputs[0].shape(), steps) &&
+           inputs[1].number(0) == steps;
   }
 
   int64_t gpu_calls() const { return step.gpu_tally() != nullptr ? step.gpu_tally()->calls.load() : 0; }
@@ -64,7 +65,9 @@ struct Training {
   template <typename Action>
   Dims traffic_of(const Action& action) const {
     const runtime::report::Tally& tally = *step.gpu_tally();
-    const auto read = [&] { return Dims{tally.recordings, tally.submits, tally.bytes_to_gpu, tally.bytes_from_gpu}; };
+    const auto read = [&] {
+      return Dims{tally.recordings, tally.submits, tally.bytes_to_gpu, tally.bytes_from_gpu};
+    };
     const Dims before = read();
     action();
     Dims traffic = read();
@@ -124,12 +127,20 @@ TEST_F(Residency, AHostThatCopiesOutputsGetsThemFilled) {
 
 TEST_F(Residency, AStaleBufferIsFilledToFeedAShapeOrToPassThrough) {
   const Tensors start = {list<int32_t>({1}), list<int32_t>({1})};
-  Computation doubling("doubling", generic_graph(start, [](Builder& b, const Values& in) {
-    return Values{apply(b, Function::kAdd, {in[0], in[0]}), apply(b, Function::kAdd, {in[1], in[1]})};
-  }), {}, {Device::kGpu, {true, true}});
-  Computation reader("reader", generic_graph(start, [](Builder& b, const Values& in) {
-    return Values{b.add(kBroadcastTo, {b.index(7), in[0]}), in[1]};
-  }), {}, {Device::kGpu});
+  Computation doubling(
+      "doubling",
+      generic_graph(
+          start,
+          [](Builder& b, const Values& in) {
+            return Values{apply(b, Function::kAdd, {in[0], in[0]}), apply(b, Function::kAdd, {in[1], in[1]})};
+          }),
+      {}, {Device::kGpu, {true, true}});
+  Computation reader("reader",
+                     generic_graph(start,
+                                   [](Builder& b, const Values& in) {
+                                     return Values{b.add(kBroadcastTo, {b.index(7), in[0]}), in[1]};
+                                   }),
+                     {}, {Device::kGpu});
   reader(Tensors{list<int32_t>({16}), start[1]});  // So that no check fills the inputs.
   gpu::defer_outputs();
   Tensors state = start;
@@ -247,9 +258,9 @@ using GpuFaults = WithGpu;
 
 TEST_F(GpuFaults, BadDataGetsTheCpusError) {
   const auto inputs = [](int32_t id) { return Tensors{random({4, 3}), list<int32_t>({id})}; };
-  const auto recipe = [](Builder& b, const Values& in) { 
+  const auto recipe = [](Builder& b, const Values& in) {
     return b.add_all(kGather, {in[0], in[1], b.index(0)}, {{"batch_dims", 0}});
-   };
+  };
   Computation lookup("lookup", generic_graph(inputs(0), recipe), {}, {Device::kGpu});
   lookup(inputs(3));
   EXPECT_THAT([&] { lookup(inputs(4)); }, testing::ThrowsMessage<Error>(HasSubstr("is not in [0, 4)")));
@@ -263,7 +274,8 @@ TEST_F(GpuFaults, WrongResultsNeverGetOut) {
   training.run(3);
   EXPECT_TRUE(training.has_taken(3));
   EXPECT_EQ(training.gpu_calls(), 0);
-  EXPECT_THAT(messages::take(), HasSubstr("results for WrongResultsNeverGetOut differ from the CPU's (output 0"));
+  EXPECT_THAT(messages::take(),
+              HasSubstr("results for WrongResultsNeverGetOut differ from the CPU's (output 0"));
 }
 
 TEST_F(GpuFaults, BatchesPastTheBudgetRunOnTheCpu) {
@@ -365,8 +377,9 @@ TEST_F(Auto, KeepsTheFasterAndRemembers) {
   training.run(1, 1000);  // More data needs no trial.
   EXPECT_TRUE(training.has_taken(5));
   EXPECT_EQ(training.gpu_calls(), 3);
-  EXPECT_THAT(messages::take(), testing::MatchesRegex("Wootz runs KeepsTheFasterAndRemembers on the GPU .*: a call took "
-                                                      "[0-9.]+ ms on the GPU and [0-9.]+ ms on the CPU.\n"));
+  EXPECT_THAT(messages::take(),
+              testing::MatchesRegex("Wootz runs KeepsTheFasterAndRemembers on the GPU .*: a call took "
+                                    "[0-9.]+ ms on the GPU and [0-9.]+ ms on the CPU.\n"));
   EXPECT_THAT(row_on("gpu"), testing::Not(HasSubstr("null")));
 
   vulkan::options().eager = false;
@@ -379,8 +392,8 @@ TEST_F(Auto, KeepsTheFasterAndRemembers) {
 TEST_F(Auto, AnotherDriversVerdictIsTriedAgain) {
   Training training(Device::kAuto, 200);
   training.inputs[2] = random({8});
-  const std::string key =
-      runtime::Verdict::key(training.step.graph(), runtime::SizeClass::of(training.inputs, {true, true, false}));
+  const std::string key = runtime::Verdict::key(training.step.graph(),
+                                                runtime::SizeClass::of(training.inputs, {true, true, false}));
   runtime::Verdict{2, 1, "an old driver"}.remember(key);
   training.run(2);
   EXPECT_EQ(training.gpu_calls(), 0);

@@ -105,7 +105,8 @@ std::vector<Run> run_everywhere(const Tensors& inputs, const Recipe& recipe) {
     EXPECT_FALSE(gpu.outputs.has_value()) << "Vulkan did not notice this: " << error.what();
     throw;
   }
-  EXPECT_TRUE(gpu.outputs || MayLeaveGpu::count > 0) << "Vulkan left a valid graph to the CPU: " << gpu.excuse;
+  EXPECT_TRUE(gpu.outputs || MayLeaveGpu::count > 0)
+      << "Vulkan left a valid graph to the CPU: " << gpu.excuse;
   if (gpu.outputs) all.push_back({"Vulkan", std::move(*gpu.outputs)});
   return all;
 }

@@ -44,9 +44,9 @@ ir::Graph generic_graph(const Tensors& inputs, const Recipe& recipe);
 // The references' results.
 Tensors plainly(const Tensors& inputs, const Recipe& recipe);
 
-// The CPU back end's results, for each instruction set and thread count, and then Vulkan's. Verifies the graph
-// after each pass, and fails on a read past an input's end, a write outside a result, bits that differ between
-// two runs, or any message of the validation layer.
+// The CPU back end's results, for each instruction set and thread count, and then Vulkan's. Verifies the
+// graph after each pass, and fails on a read past an input's end, a write outside a result, bits that differ
+// between two runs, or any message of the validation layer.
 std::vector<Tensors> quickly(const Tensors& inputs, const Recipe& recipe);
 
 testing::AssertionResult near(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance = {});
@@ -60,7 +60,8 @@ std::string rejection(const Tensors& inputs, const Recipe& recipe);
 // Those of the device that `quickly` uses, if it uses one.
 std::optional<vulkan::Limits> gpu_limits();
 
-// While one lives, Vulkan may refuse a valid graph, or hand its run to the CPU. At other times that is a failure.
+// While one lives, Vulkan may refuse a valid graph, or hand its run to the CPU. At other times that is a
+// failure.
 class MayLeaveGpu {
  public:
   MayLeaveGpu() { ++count; }
