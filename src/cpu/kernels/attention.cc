@@ -2,14 +2,12 @@
 // products that make scores, then the ScoreProgram, then the products that read scores. Operands are read and
 // results written in whatever order of axes they have. With few items, their rows are also shared out.
 
-#include "ir/ops/attention.h"
-
 #include <numeric>
 
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/partial_sums.h"
 #include "cpu/kernels/score_program.h"
-#include "ir/ops/matmul.h"
+#include "ir/ops/attention_products.h"
 
 namespace wootz::cpu {
 namespace {
@@ -17,33 +15,20 @@ namespace {
 // Enough depth for the sums over rows, and a multiple of the usual tiles' heights.
 constexpr int64_t kBlockRows = 72;
 
-// An operand of a product, once transposed.
-struct Factor {
-  int operand;
-  ir::Stack stack;
+using Factor = ir::AttentionProducts::Factor;
 
-  const float* at(const Invocation& call, int64_t item, int64_t row) const {
-    return call.operand<float>(operand) + stack.items.locate(item) + row * stack.row_stride;
-  }
-};
+const float* row_of(const Factor& factor, const Invocation& call, int64_t item, int64_t row) {
+  return call.operand<float>(factor.operand) + factor.stack.items.locate(item) +
+         row * factor.stack.row_stride;
+}
 
-// scores = left [rows, depth] by right [depth, columns]
-struct Source {
-  int node;
-  Factor left, right;
+struct Source : ir::AttentionProducts::Source {
   int64_t packed = 0;
 };
 
-// result [rows, depth] = scores by factor [columns, depth], or
-// result [columns, depth] = the transposed scores by factor [rows, depth], if it `sums_rows`.
-struct Sink {
-  int scores;
-  bool sums_rows;
-  Factor factor;
-  int result;
-  ir::Stack placement;
+struct Sink : ir::AttentionProducts::Sink {
   int64_t packed = 0, buffer = 0;  // In the scratch.
-  PartialSums sums;                // If it `sums_rows`.
+  PartialSums sums = {};           // If it `sums_rows`.
 };
 
 // An operand or a result, as something to prefetch.
@@ -65,8 +50,9 @@ class Attention final : public Kernel {
  public:
   explicit Attention(const Site& site)
       : routines_(site.routines), scores_(site.node.attributes.get<Shape>("scores")) {
-    const ir::Graph& body = *site.node.attributes.get<ir::Region>("body");
-    find_products(body);
+    const auto products = ir::AttentionProducts::of(*site.node.attributes.get<ir::Region>("body"));
+    for (const auto& source : products.sources) sources_.push_back({source});
+    for (const auto& sink : products.sinks) sinks_.push_back({sink});
     find_streams();
     cut_into_tasks(site.threads);
 
@@ -104,52 +90,6 @@ class Attention final : public Kernel {
   }
 
  private:
-  static bool is_transposed(const ir::Node& product, int side) {
-    return product.attributes.get<bool>(side == 0 ? "transpose_a" : "transpose_b");
-  }
-
-  // Nothing if that side is scores.
-  static std::optional<Factor> find_factor(const ir::Graph& body, const ir::Node& product, int side) {
-    const Shape& shape = body.shape(product.operands[side]);
-    int id = holder_of(body, product.operands[side]);
-    ir::Window window = ir::Window::whole(shape);
-    if (body.node(id).is(ir::kWindow)) {
-      window = ir::Window::of(body.node(id).attributes);
-      id = holder_of(body, body.node(id).operands[0]);
-    }
-    if (!body.node(id).is(ir::kInput)) return std::nullopt;
-    const ir::Stack stack = ir::Stack::of(window, shape).value();
-    return Factor{operand_of(body, id), is_transposed(product, side) ? stack.transposed() : stack};
-  }
-
-  void find_products(const ir::Graph& body) {
-    for (int id = 0; id < body.size(); ++id) {
-      if (!body.node(id).is(ir::kGemm)) continue;
-      const std::optional<Factor> left = find_factor(body, body.node(id), 0);
-      const std::optional<Factor> right = find_factor(body, body.node(id), 1);
-      if (left && right) sources_.push_back({id, *left, *right});
-    }
-    for (const ir::Value output : body.outputs()) {
-      const ir::Node& exit = body.producer(output);
-      const ir::Value made = exit.is(ir::kWindow) ? exit.operands[0] : output;
-      const ir::Node& product = body.producer(made);
-      const Shape& shape = body.shape(made);
-      const ir::Window order =
-          exit.is(ir::kWindow) ? ir::Window::of(exit.attributes) : ir::Window::whole(shape);
-      const int side = find_factor(body, product, 0) ? 1 : 0;
-      Sink sink{.scores = holder_of(body, product.operands[side]),
-                .sums_rows = is_transposed(product, side) == (side == 0),
-                .factor = find_factor(body, product, 1 - side).value(),
-                .result = static_cast<int>(sinks_.size()),
-                .placement = ir::placement(order, shape).value()};
-      if (side == 1) {
-        sink.factor.stack = sink.factor.stack.transposed();
-        sink.placement = sink.placement.transposed();
-      }
-      sinks_.push_back(std::move(sink));
-    }
-  }
-
   // A head's rows are short and lie apart, which the processor's own prefetching does not follow.
   void find_streams() {
     constexpr int64_t kMaxFloats = 16 << 10;
@@ -214,11 +154,12 @@ class Attention final : public Kernel {
   void run_item(Cursor at, int64_t part) const {
     const auto& [call, own, item, products] = at;
     for (const Source& source : sources_) {
-      pack(source.right, source.right.at(call, item, 0), source.right.stack.rows, floats(own, source.packed));
+      pack(source.right, row_of(source.right, call, item, 0), source.right.stack.rows,
+           floats(own, source.packed));
     }
     for (const Sink& sink : sinks_) {
       if (!sink.sums_rows)
-        pack(sink.factor, sink.factor.at(call, item, 0), scores_[2], floats(own, sink.packed));
+        pack(sink.factor, row_of(sink.factor, call, item, 0), scores_[2], floats(own, sink.packed));
     }
     const int64_t first = rows_.first(part);
     const int64_t last = rows_.first(part + 1);
@@ -237,7 +178,7 @@ class Attention final : public Kernel {
     for (const Source& source : sources_) {
       const ir::Stack& left = source.left.stack;
       const Rows<float> scores = program_->block(own, source.node);
-      multiply(at, {rows, columns, left.columns, source.left.at(call, item, row), left.row_stride,
+      multiply(at, {rows, columns, left.columns, row_of(source.left, call, item, row), left.row_stride,
                     left.column_stride, floats(own, source.packed), Product::kPacked, scores.data,
                     scores.stride, false});
     }
@@ -247,7 +188,7 @@ class Attention final : public Kernel {
       const Rows<float> sums = buffer(own, sink);
       float* packed = floats(own, sink.packed);
       if (sink.sums_rows) {
-        pack(sink.factor, sink.factor.at(call, item, row), rows, packed);
+        pack(sink.factor, row_of(sink.factor, call, item, row), rows, packed);
         multiply(at, {columns, sums.stride, rows, scores.data, 1, scores.stride, packed, Product::kPacked,
                       sums.data, sums.stride, continues});
       } else {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "cpu/attention_routines.h"
-#include "ir/ops/attention.h"
+#include "ir/ops/attention_products.h"
 #include "ir/ops/elementwise.h"
 #include "ir/ops/matmul.h"
 #include "ir/ops/random.h"
@@ -38,15 +38,6 @@ std::optional<ChainStep::Code> chain_code(const ir::Node& node) {
 }
 
 }  // namespace
-
-int holder_of(const ir::Graph& body, ir::Value value) {
-  while (body.producer(value).is(ir::kAlias)) value = body.producer(value).operands[0];
-  return value.node;
-}
-
-int operand_of(const ir::Graph& body, int input) {
-  return static_cast<int>(std::ranges::find(body.inputs(), ir::Value{input, 0}) - body.inputs().begin());
-}
 
 class ScoreProgram::Compiler {
  public:
@@ -84,7 +75,7 @@ class ScoreProgram::Compiler {
     std::function<Step(const std::vector<int>& slots)> make;
   };
 
-  int operand(int id, size_t index) const { return holder_of(body_, body_.node(id).operands[index]); }
+  int operand(int id, size_t index) const { return ir::holder_of(body_, body_.node(id).operands[index]); }
   int64_t width(int id) const { return body_.count({id, 0}) / all_rows_; }
 
   bool computes(int id, const ir::Op& op, ir::Function function) const {
@@ -173,7 +164,7 @@ class ScoreProgram::Compiler {
   Work read(int id) const {
     const ir::Node& node = body_.node(id);
     const bool whole = node.is(ir::kInput);
-    const int input = operand_of(body_, whole ? id : operand(id, 0));
+    const int input = ir::operand_of(body_, whole ? id : operand(id, 0));
     const ir::Window window =
         (whole ? ir::Window::whole(body_.shape({id, 0})) : ir::Window::of(node.attributes)).collapsed();
     return {id, {}, [=, this](const std::vector<int>& slots) -> Step {
@@ -188,8 +179,8 @@ class ScoreProgram::Compiler {
   Work draw(int id) const {
     return {id, {}, [=, this](const std::vector<int>& slots) -> Step {
               return [=, uniform = routines_.uniform, batch = 4 * routines_.lanes, width = width(id),
-                      key = operand_of(body_, operand(id, 0)),
-                      counter = operand_of(body_, operand(id, 1))](const Strip& strip) {
+                      key = ir::operand_of(body_, operand(id, 0)),
+                      counter = ir::operand_of(body_, operand(id, 1))](const Strip& strip) {
                 const auto* words = strip.call.operand<uint64_t>(counter);
                 const int64_t first = strip.first_row * width;
                 const int64_t early = first % 4;
@@ -238,7 +229,7 @@ class ScoreProgram::Compiler {
   Work elementwise(int id) const {
     const ir::Node& node = body_.node(id);
     std::vector<int> operands;
-    for (const ir::Value value : node.operands) operands.push_back(holder_of(body_, value));
+    for (const ir::Value value : node.operands) operands.push_back(ir::holder_of(body_, value));
     return {id, operands, [=, this, &node](const std::vector<int>& slots) -> Step {
               // Whole vectors, which the slack allows.
               const auto count = [width = width(id), lanes = routines_.lanes](const Strip& strip) {

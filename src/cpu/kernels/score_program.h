@@ -7,12 +7,6 @@
 
 namespace wootz::cpu {
 
-// The node of a body that holds a value's elements, behind any aliases.
-int holder_of(const ir::Graph& body, ir::Value value);
-
-// The position of an input node among a body's inputs.
-int operand_of(const ir::Graph& body, int input);
-
 // What lies between the products of an attention node. The products take a block of rows at a time, in L2.
 // This goes through the block in strips, so that the values that only it sees stay in L1.
 class ScoreProgram {
