@@ -92,7 +92,7 @@ void Agenda::add(const Launch& launch, const std::string& label) {
   stage.dispatch.constants = {stage.variant.tier, stage.variant.registers};
   for (const int64_t constant : launch.constants) stage.dispatch.constants.push_back(to_word(constant));
   stage.dispatch.windows = windows.list();
-  stage.dispatch.work = std::max(launch.flops, kFlopsPerByte * bytes);
+  stage.dispatch.work = std::max(launch.flops, launch.is_sparse ? 0 : kFlopsPerByte * bytes);
 
   auto place = stages_.end();
   while (place != stages_.begin() && stages_.end() - place < kLookBack && place[-1].is_batch() &&

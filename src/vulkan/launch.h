@@ -12,8 +12,8 @@
 // What a kernel asks of a shader.
 namespace wootz::vulkan {
 
-// Some drivers, lavapipe among them, silently end the loops of an invocation after 65,535 turns in all. Longer
-// work is spread over invocations or launches.
+// Some drivers, lavapipe among them, silently end the loops of an invocation after 65,535 turns in all.
+// Longer work is spread over invocations or launches.
 inline constexpr int64_t kMostTurns = 30000;
 
 // Memory that a shader gets a Ref to. One that writes may also read. An empty extent must not be touched.
@@ -56,7 +56,8 @@ class Parameter {
 struct Launch {
   std::string shader;
 
-  // Specialisation constants, from id 2. Each set costs a pipeline, so they are tile sizes and kinds, never shapes.
+  // Specialisation constants, from id 2. Each set costs a pipeline, so they are tile sizes and kinds, never
+  // shapes.
   Dims constants;
 
   // The push constants after `first_group`.
@@ -65,6 +66,7 @@ struct Launch {
   // Workgroups, which must not depend on one another: a long launch is cut into several dispatches.
   int64_t groups = 0;
   double flops = 0;
+  bool is_sparse = false;  // It touches little of its memory, so the flops are all its work.
 };
 
 }  // namespace wootz::vulkan

@@ -57,10 +57,9 @@ void Planner::walk(const ir::Graph& graph, const ir::MemoryPlan* memory, const s
       wanted.push_back(uses[value] > 0);
     }
     if (std::ranges::all_of(results, [](const Extent& result) { return result.bytes == 0; })) continue;
-    const int64_t stack = stack_bytes_;
     label_ = node.label();
-    plan_kernel({*this, graph, node, places.at(node.operands), std::move(results), std::move(wanted)});
-    stack_bytes_ = stack;
+    const Site site(*this, graph, node, places.at(node.operands), std::move(results), std::move(wanted));
+    with_own_scratch([&] { plan_kernel(site); });
   }
 
   for (size_t i = 0; i < values.size(); ++i) {
@@ -89,6 +88,12 @@ Extent Planner::take_from_stack(int64_t bytes) {
 Extent Planner::scratch(int64_t bytes) {
   const std::optional<Extent> unshared = take_unshared(bytes);
   return unshared ? *unshared : take_from_stack(bytes);
+}
+
+void Planner::with_own_scratch(FunctionRef<void()> work) {
+  const int64_t stack = stack_bytes_;
+  work();
+  stack_bytes_ = stack;
 }
 
 Extent Planner::constant(std::span<const std::byte> content) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <span>
 
+#include "base/function_ref.h"
 #include "vulkan/agenda.h"
 
 namespace wootz::vulkan {
@@ -25,6 +26,7 @@ class Planner {
 
   // Lasts as long as the node at hand.
   Extent scratch(int64_t bytes);
+  void with_own_scratch(FunctionRef<void()> work);
   Extent constant(std::span<const std::byte> content);
 
   void launch(const Launch& launch);

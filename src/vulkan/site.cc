@@ -18,6 +18,8 @@ const Limits& Site::limits() const { return planner_.limits(); }
 
 Extent Site::scratch(int64_t bytes) const { return planner_.scratch(bytes); }
 
+void Site::with_own_scratch(FunctionRef<void()> work) const { planner_.with_own_scratch(work); }
+
 Extent Site::constant(std::span<const std::byte> content) const { return planner_.constant(content); }
 
 void Site::launch(const Launch& launch) const { planner_.launch(launch); }

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "vulkan/launch.h"
 
 namespace wootz::vulkan {
@@ -42,6 +43,10 @@ class Site {
   // Memory for this node alone, aligned for quads.
   Extent scratch(int64_t bytes) const;
   Extent scratch_floats(int64_t count) const { return scratch(count * size_of(DType::kFloat32)); }
+
+  // The scratch that `work` takes is free again after it.
+  void with_own_scratch(FunctionRef<void()> work) const;
+
   Extent constant(std::span<const std::byte> content) const;
 
   void launch(const Launch& launch) const;
@@ -50,7 +55,8 @@ class Site {
   // Chains that kernels often need. They share dispatches with others.
   void copy(const View& source, const View& target, int64_t count) const;
   void fill_zeros(Extent target) const;
-  void reduce(ir::Function function, const View& source, const Shape& outer_length_inner, Extent target) const;
+  void reduce(ir::Function function, const View& source, const Shape& outer_length_inner,
+              Extent target) const;
   void add_up(Extent terms, const Shape& outer_length_inner, Extent target) const {
     reduce(ir::Function::kAdd, {terms}, outer_length_inner, target);
   }

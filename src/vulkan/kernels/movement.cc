@@ -3,6 +3,7 @@
 #include "vulkan/kernels/movement.h"
 
 #include "vulkan/kernels/kernels.h"
+#include "vulkan/kernels/transposition.h"
 #include "vulkan/planner.h"
 
 namespace wootz::vulkan {
@@ -21,6 +22,7 @@ Chain reducing(ir::Function function, const View& source, const Shape& outer_len
 }
 
 void plan_window(const Site& site) {
+  if (plan_transposition(site)) return;
   site.copy({site.operand(0), site.dtype(0), ir::Window::of(site.attributes())},
             {site.result(), site.dtype(0)}, site.result_shape().count());
 }
