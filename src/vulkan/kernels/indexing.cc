@@ -18,7 +18,8 @@ void plan_take(const Site& site) {
                               site.dtype(1) == DType::kInt64, table[1], table[2], site.result_shape()[2],
                               row_bytes / grain, grains},
                .groups = divide_up(grains, kRowGroup),
-               .flops = 20 * static_cast<double>(site.result().bytes)});
+               .flops = 40 * static_cast<double>(site.result().bytes),
+               .is_sparse = true});
 }
 
 // Sorting the ids fixes the order of each sum, and makes the work independent of the table's size. Summing in
@@ -45,7 +46,8 @@ void plan_scatter_add(const Site& site) {
                  .parameters = {Reads{ids}, Reads{positions}, Reads{site.operand(0)}, Writes{site.result()},
                                 Writes{pieces}, count, width, chunk, columns},
                  .groups = groups,
-                 .flops = 100 * static_cast<double>(terms * width)});
+                 .flops = 200 * static_cast<double>(terms * width),
+                 .is_sparse = true});
   };
   launch("scatter_pieces", divide_up(count * width, kRowGroup), count);
   launch("scatter_join", (chunks - 1) * divide_up(width, columns), chunks);

@@ -17,12 +17,13 @@ void plan_locate(const Site& site) {
     const int64_t part = divide_up(count, parts);
     const int64_t lanes = power_of_two_for(divide_up(part, 4), most_lanes);
     const Extent places = parts == 1 ? site.result() : site.scratch(parts * site.result().bytes);
-    site.launch({.shader = "locate",
-                 .constants = {static_cast<int64_t>(site.dtype(0))},
-                 .parameters = {Reads{site.operand(0)}, Writes{places}, Reads{candidates}, candidates.bytes > 0,
-                                seeks_minimum, shape[0], shape[1], shape[2], count, part, parts, lanes},
-                 .groups = divide_up(lines * parts * lanes, kRowGroup),
-                 .flops = 40 * static_cast<double>(lines * count)});
+    site.launch(
+        {.shader = "locate",
+         .constants = {static_cast<int64_t>(site.dtype(0))},
+         .parameters = {Reads{site.operand(0)}, Writes{places}, Reads{candidates}, candidates.bytes > 0,
+                        seeks_minimum, shape[0], shape[1], shape[2], count, part, parts, lanes},
+         .groups = divide_up(lines * parts * lanes, kRowGroup),
+         .flops = 40 * static_cast<double>(lines * count)});
     if (parts == 1) return;
     candidates = places;
     count = parts;

@@ -23,8 +23,8 @@ struct Reserve {
 
 // Has a chain that starts with a load multiply that by `factors`.
 Chain scaled(Chain chain, const View& factors) {
-  chain.steps.insert(chain.steps.begin() + 1,
-                     {Step::code_of(ir::Function::kMultiply), DType::kFloat32, Step::Operand::kMemory, 0, factors});
+  chain.steps.insert(chain.steps.begin() + 1, {Step::code_of(ir::Function::kMultiply), DType::kFloat32,
+                                               Step::Operand::kMemory, 0, factors});
   return chain;
 }
 
@@ -42,17 +42,18 @@ class Layer : public ir::RecurrentLayer {
   Reserve without_reserve() const { return {site_.scratch_floats(lines_ * columns_), {}, {}}; }
 
   void run_forward(const Reserve& reserve, Extent output, Extent h, Extent c) const {
-    multiply_by_gate(dropped(site_.operand(kX), inputs, kInputDropout), site_.operand(kKernel), lines_, inputs,
-                     reserve.factors);
+    multiply_by_gate(dropped(site_.operand(kX), inputs, kInputDropout), site_.operand(kKernel), lines_,
+                     inputs, reserve.factors);
     const bool is_usual = activation == ir::Activation::kTanh &&
                           (gate_activation == ir::Activation::kSigmoid || cell == ir::Cell::kSimple);
-    run_time_loop(site_, *this,
-                  {.is_backward = false,
-                   .constants = {is_usual ? 1 : 0},
-                   .parameters = {Writes{reserve.factors}, Writes{reserve.h}, Writes{reserve.links},
-                                  reads(kInputBias), reads(kRecurrentBias), reads(kH0), reads(kC0), Writes{output},
-                                  Writes{h}, Writes{c}, input_bias, recurrent_bias, reserve.h.bytes > 0,
-                                  static_cast<int>(activation), static_cast<int>(gate_activation)}});
+    run_time_loop(
+        site_, *this,
+        {.is_backward = false,
+         .constants = {is_usual ? 1 : 0},
+         .parameters = {Writes{reserve.factors}, Writes{reserve.h}, Writes{reserve.links}, reads(kInputBias),
+                        reads(kRecurrentBias), reads(kH0), reads(kC0), Writes{output}, Writes{h}, Writes{c},
+                        input_bias, recurrent_bias, reserve.h.bytes > 0, static_cast<int>(activation),
+                        static_cast<int>(gate_activation)}});
   }
 
   void run_backward(const Reserve& reserve) const {
@@ -70,11 +71,12 @@ class Layer : public ir::RecurrentLayer {
 
     if (wants(kX)) find_x_gradient(x_gates);
     if (wants(kKernel)) {
-      multiply_by_gate(dropped(site_.operand(kX), inputs, kInputDropout).transposed(), x_gates, inputs, lines_,
-                       site_.result(kKernel));
+      multiply_by_gate(dropped(site_.operand(kX), inputs, kInputDropout).transposed(), x_gates, inputs,
+                       lines_, site_.result(kKernel));
     }
     if (wants(kRecurrentKernel))
-      multiply_by_gate(h_sources(reserve).transposed(), h_gates, units, lines_, site_.result(kRecurrentKernel));
+      multiply_by_gate(h_sources(reserve).transposed(), h_gates, units, lines_,
+                       site_.result(kRecurrentKernel));
     if (wants(kInputBias)) site_.add_up(x_gates, {1, lines_, columns_}, site_.result(kInputBias));
     if (wants(kRecurrentBias)) site_.add_up(h_gates, {1, lines_, columns_}, site_.result(kRecurrentBias));
   }
@@ -145,8 +147,9 @@ class Layer : public ir::RecurrentLayer {
                      {site_.operand(kKernel), depth, 1, columns_},
                      {unmasked}});
     if (input_masks == 0) return;
-    site_.run(scaled(groups == 1 ? copying({unmasked}, {site_.result(kX)}, count)
-                                 : reducing(ir::Function::kAdd, {unmasked}, {1, groups, count}, site_.result(kX)),
+    site_.run(scaled(groups == 1
+                         ? copying({unmasked}, {site_.result(kX)}, count)
+                         : reducing(ir::Function::kAdd, {unmasked}, {1, groups, count}, site_.result(kX)),
                      at_each_step(kInputDropout)));
   }
 
@@ -174,7 +177,8 @@ void plan_recurrent(const Site& site) {
   const Layer layer(site);
   if (layer.keep_reserve && gives_reserve_away(site)) {
     fail(ErrorCode::kUnsupported, site.node().label(),
-         " has its gradient in another program; one tf.function around the whole step would let it use the GPU");
+         " has its gradient in another program; one tf.function around the whole step would let it use the "
+         "GPU");
   }
   layer.run_forward(layer.keep_reserve ? layer.reserve_in(site.result(kReserve)) : layer.without_reserve(),
                     site.result(kOutput), site.result(kH), site.result(kC));

@@ -47,9 +47,10 @@ void plan_scan(const Site& site) {
 }
 
 void plan_rank_rows(const Site& site) {
-  sort_rows(site, {site.dtype(0) == DType::kFloat32 ? Sort::Order::kLargestFloats : Sort::Order::kLargestIntegers,
-                   site.operand(0), site.shape(0)[0], site.shape(0)[1], site.result_shape()[1],
-                   site.scratch(site.result().bytes), site.result()});
+  sort_rows(site,
+            {site.dtype(0) == DType::kFloat32 ? Sort::Order::kLargestFloats : Sort::Order::kLargestIntegers,
+             site.operand(0), site.shape(0)[0], site.shape(0)[1], site.result_shape()[1],
+             site.scratch(site.result().bytes), site.result()});
 }
 
 }  // namespace wootz::vulkan

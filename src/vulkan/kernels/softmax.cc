@@ -22,8 +22,8 @@ void normalize_rows(const Site& site, Kind kind, Extent result, Extent labels = 
     site.launch({.shader = "softmax",
                  .constants = {static_cast<int64_t>(kind)},
                  .parameters = {Reads{site.operand(0)}, Reads{labels}, Writes{result}, Writes{terms},
-                                Writes{measures}, labels_are_wide, static_cast<int>(pass), rows, classes, part,
-                                parts, lanes},
+                                Writes{measures}, labels_are_wide, static_cast<int>(pass), rows, classes,
+                                part, parts, lanes},
                  .groups = divide_up(rows * parts * lanes, kRowGroup),
                  .flops = 100 * static_cast<double>(rows * classes)});
   };
@@ -36,7 +36,8 @@ void normalize_rows(const Site& site, Kind kind, Extent result, Extent labels = 
 }  // namespace
 
 void plan_softmax(const Site& site) {
-  normalize_rows(site, site.attributes().get<bool>("log") ? Kind::kLogSoftmax : Kind::kSoftmax, site.result());
+  normalize_rows(site, site.attributes().get<bool>("log") ? Kind::kLogSoftmax : Kind::kSoftmax,
+                 site.result());
 }
 
 void plan_cross_entropy(const Site& site) {

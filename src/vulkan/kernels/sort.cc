@@ -52,8 +52,8 @@ void sort_rows(const Site& site, const Sort& sort) {
     const int64_t entries = sort.rows * runs.count * runs.kept;
     site.launch({.shader = "sort_merge",
                  .parameters = {Reads{runs.keys}, Reads{runs.positions}, Writes{merged.keys},
-                                Writes{merged.positions}, sort.rows, sort.length, runs.count, runs.span, runs.kept,
-                                fan, merged.kept},
+                                Writes{merged.positions}, sort.rows, sort.length, runs.count, runs.span,
+                                runs.kept, fan, merged.kept},
                  .groups = divide_up(entries, kRowGroup),
                  .flops = 300 * static_cast<double>(entries * fan)});
     runs = merged;

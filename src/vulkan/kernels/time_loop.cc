@@ -36,7 +36,8 @@ int64_t depth_of(const ir::RecurrentLayer& layer, int64_t padded) {
 
 bool fits(const Tiling& tiling, const Limits& limits) {
   return tiling.width * tiling.slices <= std::min(kMostInvocations, limits.invocations) &&
-         tiling.rows * (tiling.slices + 1) * tiling.width * kQuadBytes + 2 * kQuadBytes <= limits.shared_bytes;
+         tiling.rows * (tiling.slices + 1) * tiling.width * kQuadBytes + 2 * kQuadBytes <=
+             limits.shared_bytes;
 }
 
 std::optional<Tiling> tile_whole(const ir::RecurrentLayer& layer, const Limits& limits) {
@@ -61,6 +62,10 @@ std::optional<Tiling> tile_whole(const ir::RecurrentLayer& layer, const Limits& 
          fits({Schedule::kWhole, width, tiling.slices, 2 * tiling.rows}, limits)) {
     tiling.rows *= 2;
   }
+  // If a core still has many workgroups to stream for, wider tiles of rows repay a launch for each step.
+  const int64_t rounds = divide_up(layer.batch, tiling.rows * limits.cores);
+  if (rounds * (quads - tiling.held) * tiling.slices * width * kQuadBytes > 2 * kMostStreamedBytes)
+    return std::nullopt;
   return tiling;
 }
 
@@ -145,7 +150,7 @@ void run_time_loop(const Site& site, const ir::RecurrentLayer& layer, const Time
     if (!is_multiplied) {
       std::swap(incoming, outgoing);
     } else if (first > 0) {
-      multiply_sources(site, layer, loop.is_backward, outgoing, incoming);
+      site.with_own_scratch([&] { multiply_sources(site, layer, loop.is_backward, outgoing, incoming); });
     }
     std::vector<Parameter> parameters = {first,
                                          end,
@@ -171,7 +176,8 @@ void run_time_loop(const Site& site, const ir::RecurrentLayer& layer, const Time
                       loop.constants,
          .parameters = std::move(parameters),
          .groups = divide_up(layer.batch, tiling.rows) * (tiling.padded / tiling.width),
-         .flops = static_cast<double>((end - first) * layer.batch * tiling.padded * (8 * terms + 200))});
+         .flops = static_cast<double>((end - first) * layer.batch * tiling.padded * (8 * terms + 1000)),
+         .is_sparse = true});
   }
 }
 

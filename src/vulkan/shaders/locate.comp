@@ -1,5 +1,5 @@
-// The place of the first extreme along the middle of [outer, extent, inner]. Some lanes share a part of a line.
-// A second launch chooses among the places that the parts found.
+// The place of the first extreme along the middle of [outer, extent, inner]. Some lanes share a part of a
+// line. A second launch chooses among the places that the parts found.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 
@@ -42,7 +42,8 @@ void main() {
 
   uvec3 best = uvec3(0u, 0u, 0xffffffffu);
   for (uint i = first + lane; i < end; i += p.lanes) {
-    uint place = p.has_candidates ? load_word(p.candidates, 2u * ((block * p.count + i) * p.inner + column)) : i;
+    uint place =
+        p.has_candidates ? load_word(p.candidates, 2u * ((block * p.count + i) * p.inner + column)) : i;
     Number x = load_number(kType, p.elements, (block * p.extent + place) * p.inner + column);
     best = better(best, uvec3(score_of(x), place));
   }
@@ -51,5 +52,6 @@ void main() {
     barrier();
     if (lane < stride) best = better(best, bests[own + stride * spacing]);
   }
-  if (lane == 0u && block < p.outer) store_number(kInt64, p.result, task, Number(first < end ? best.z : 0u, 0u));
+  if (lane == 0u && block < p.outer)
+    store_number(kInt64, p.result, task, Number(first < end ? best.z : 0u, 0u));
 }

@@ -3,17 +3,18 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 
-#define OWN_PARAMETERS                               \
-  Ref factors, links;                                \
-  Ref output_cotangent, h_cotangent, c_cotangent;    \
-  Ref x_gates, h_gates, h0, c0;                      \
+#define OWN_PARAMETERS                            \
+  Ref factors, links;                             \
+  Ref output_cotangent, h_cotangent, c_cotangent; \
+  Ref x_gates, h_gates, h0, c0;                   \
   bool has_output_cotangent, has_h_cotangent, has_c_cotangent;
 
 #include "recurrent_cell.glsl"
 
 const bool kIsBackward = true;
 
-// The lanes of a state, which are gradients. The output's waits through masked steps for the one that made it.
+// The lanes of a state, which are gradients. The output's waits through masked steps for the one that made
+// it.
 const uint kH = 0u, kOutput = 3u;
 const uint kCarry = 1u;   // Of an LSTM.
 const uint kUpdate = 1u;  // Of a GRU, between the two phases of a turn.
@@ -39,9 +40,9 @@ Fetched fetch(uint phase) {
   uint turn = turn_of(phase);
   uint line = line_at(turn);
   bool has_cotangent = p.has_output_cotangent && has_output(turn);
-  return Fetched(load_lanes(p.factors, line, kGates),
-                 kCell == kSimple ? vec2(0.0) : load_lanes(p.links, line, 2u).xy,
-                 has_cotangent ? load_float(p.output_cotangent, output_index(turn)) : 0.0, load_liveness(line));
+  return Fetched(
+      load_lanes(p.factors, line, kGates), kCell == kSimple ? vec2(0.0) : load_lanes(p.links, line, 2u).xy,
+      has_cotangent ? load_float(p.output_cotangent, output_index(turn)) : 0.0, load_liveness(line));
 }
 
 // The second phase of a GRU that resets before the product, given the gradient of the candidate's source.

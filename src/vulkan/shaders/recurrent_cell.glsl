@@ -1,5 +1,5 @@
-// What the two directions of a recurrent layer have in common. A shader defines OWN_PARAMETERS, includes this,
-// defines what recurrent_loop.glsl calls, and includes that.
+// What the two directions of a recurrent layer have in common. A shader defines OWN_PARAMETERS, includes
+// this, defines what recurrent_loop.glsl calls, and includes that.
 //
 // A cell is one unit of one row. It belongs to one invocation, which keeps its state in registers.
 
@@ -15,7 +15,7 @@ layout(constant_id = 5) const uint kWidth = 16u;  // The units of a workgroup.
 layout(constant_id = 6) const uint kSlices = 2u;  // The invocations that share a unit's depth.
 layout(constant_id = 7) const uint kRows = 1u;    // The rows of a workgroup: at most kSlices.
 layout(constant_id = 8) const uint kHeld = 8u;    // The quads of weights in an invocation's registers.
-layout(constant_id = 9) const uint kBurst = 0u;   // How many of the others it loads at once; 0 if there are none.
+layout(constant_id = 9) const uint kBurst = 0u;   // How many of the others, if any, it loads at once.
 
 const uint kGates = kCell == kSimple ? 1u : kCell == kLstm ? 4u : 3u;
 const uint kPhasesPerTurn = kCell == kGruResetBefore ? 2u : 1u;
@@ -49,7 +49,9 @@ uint cell_index() { return row * p.units + unit; }
 
 // The layer's output has the turns in their own order, or only the last.
 bool has_output(uint turn) { return has(kSequences) || turn + 1u == p.steps; }
-uint output_index(uint turn) { return has(kSequences) ? (row * p.steps + turn) * p.units + unit : cell_index(); }
+uint output_index(uint turn) {
+  return has(kSequences) ? (row * p.steps + turn) * p.units + unit : cell_index();
+}
 
 // The cell's `count` numbers in a tensor [lines, count, units].
 vec4 load_lanes(Ref ref, uint line, uint count) {

@@ -1,20 +1,20 @@
 // A recurrent layer's time loop, given the product with x. A source is h, masked for each gate.
 //
-// For the gradient it saves factors: the derivative of the new state by each gate's input. They take the place
-// of that input.
+// For the gradient it saves factors: the derivative of the new state by each gate's input. They take the
+// place of that input.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 
-#define OWN_PARAMETERS                          \
-  Ref gates, saved_h, links;                    \
-  Ref input_bias, recurrent_bias, h0, c0;       \
-  Ref outputs, h, c;                            \
-  bool has_input_bias, has_recurrent_bias;      \
-  bool keeps_reserve;                           \
+#define OWN_PARAMETERS                     \
+  Ref gates, saved_h, links;               \
+  Ref input_bias, recurrent_bias, h0, c0;  \
+  Ref outputs, h, c;                       \
+  bool has_input_bias, has_recurrent_bias; \
+  bool keeps_reserve;                      \
   uint activation, gate_activation;
 
-#include "recurrent_cell.glsl"
 #include "activation.glsl"
+#include "recurrent_cell.glsl"
 
 // Whether the activations are Keras's defaults. Others are looked up at each use.
 layout(constant_id = 10) const bool kIsUsual = true;
@@ -57,7 +57,8 @@ void open_gates(vec3 inputs, uint count, out vec3 values, out vec3 slopes) {
 struct Advance {
   float h, c;
   vec4 factors;
-  vec2 links;  // An LSTM's: from c to h, and from c to the next. A GRU's: from h to the next, and the reset gate.
+  vec2 links;  // An LSTM's: from c to h, and from c to the next. A GRU's: from h to the next, and the reset
+               // gate.
 };
 
 Advance advance_simple(vec4 inputs) {
@@ -121,7 +122,8 @@ void save(uint line, float h, Advance advance) {
 }
 
 vec4 open_cell() {
-  return vec4(load_float(p.h0, cell_index()), kCell == kLstm ? load_float(p.c0, cell_index()) : 0.0, 0.0, 0.0);
+  return vec4(load_float(p.h0, cell_index()), kCell == kLstm ? load_float(p.c0, cell_index()) : 0.0, 0.0,
+              0.0);
 }
 
 void prepare_cell() {
@@ -148,7 +150,9 @@ vec4 run_phase(uint phase, Fetched fetched, vec4 sums, inout vec4 state) {
   switch (kCell) {
     case kSimple: advance = advance_simple(inputs); break;
     case kGru: advance = advance_gru(from_x, from_h, state[kH]); break;
-    case kGruResetBefore: advance = blend(state[kH], vec2(state[kUpdate], state[kUpdateSlope]), inputs.z); break;
+    case kGruResetBefore:
+      advance = blend(state[kH], vec2(state[kUpdate], state[kUpdateSlope]), inputs.z);
+      break;
     default: advance = advance_lstm(inputs, state[kCarry]);
   }
   if (p.keeps_reserve) save(line_at(turn), state[kH], advance);

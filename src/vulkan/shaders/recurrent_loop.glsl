@@ -1,5 +1,5 @@
-// The time loop, in either direction, as a series of phases. In each, every cell takes its sums, which are the
-// products of its row's sources with its weights, and gives a new source. The first phase has no sums.
+// The time loop, in either direction, as a series of phases. In each, every cell takes its sums, which are
+// the products of its row's sources with its weights, and gives a new source. The first phase has no sums.
 //
 // It calls:
 //   vec4 open_cell()                     the state before the first phase
@@ -27,7 +27,8 @@ vec4 load_weights(uint k) {
 
 // Quad `k` of the sources of the workgroup's row `r`.
 vec4 source_at(uint r, uint k) {
-  if (kSchedule != kWhole) return load_floats(p.incoming, 4u * (min(first_row + r, p.batch - 1u) * depth() + k));
+  if (kSchedule != kWhole)
+    return load_floats(p.incoming, 4u * (min(first_row + r, p.batch - 1u) * depth() + k));
   if (kCell != kSimple) return shared_sources[r * kWidth + k];
   uint at = r * kWidth + 4u * k;
   return vec4(simple_sources[at], simple_sources[at + 1u], simple_sources[at + 2u], simple_sources[at + 3u]);
@@ -56,17 +57,23 @@ vec4 multiply() {
       vec4 burst[kBurst > 0u ? kBurst : 1u];
       [[unroll]] for (uint i = 0u; i < kBurst; ++i) burst[i] = load_weights(k + i * kSlices + slice);
       [[unroll]] for (uint i = 0u; i < kBurst; ++i) {
-        [[unroll]] for (uint r = 0u; r < kRows; ++r) sums[r] += burst[i] * source_at(r, k + i * kSlices + slice);
+        [[unroll]] for (uint r = 0u; r < kRows; ++r) {
+          sums[r] += burst[i] * source_at(r, k + i * kSlices + slice);
+        }
       }
     }
   }
   if (kSlices > 1u) {
-    [[unroll]] for (uint r = 0u; r < kRows; ++r) partial_sums[(r * kSlices + slice) * kWidth + column] = sums[r];
+    [[unroll]] for (uint r = 0u; r < kRows; ++r) {
+      partial_sums[(r * kSlices + slice) * kWidth + column] = sums[r];
+    }
   }
   barrier();  // After it, the sources may also be written again.
   vec4 total = kSlices > 1u ? vec4(0.0) : sums[0];
   if (kSlices > 1u && slice < kRows) {
-    [[unroll]] for (uint s = 0u; s < kSlices; ++s) total += partial_sums[(slice * kSlices + s) * kWidth + column];
+    [[unroll]] for (uint s = 0u; s < kSlices; ++s) {
+      total += partial_sums[(slice * kSlices + s) * kWidth + column];
+    }
   }
   return kCell == kSimple ? vec4((total.x + total.y) + (total.z + total.w), 0.0, 0.0, 0.0) : total;
 }

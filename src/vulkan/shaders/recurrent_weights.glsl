@@ -5,7 +5,8 @@
 
 #include "common.glsl"
 
-// From the kernel [units, gates * units]: what leads from quad `k` of the depth to `unit`. Zero past the edges.
+// From the kernel [units, gates * units]: what leads from quad `k` of the depth to `unit`. Zero past the
+// edges.
 vec4 gather_weights(Ref kernel, uint gates, uint units, bool is_backward, uint k, uint unit) {
   vec4 quad = vec4(0.0);
   [[unroll]] for (uint lane = 0u; lane < 4u; ++lane) {

@@ -27,7 +27,9 @@ void main() {
   uint at = (block * p.extent + (p.is_reverse ? p.extent - 1u - first : first)) * p.inner + own % p.inner;
   uint stride = p.is_reverse ? -p.inner : p.inner;
 
-  Number total = p.pass == kSeeded ? load_number(kType, p.seeds, own) : p.multiplies ? one_of(kType) : Number(0u);
+  Number total = p.pass == kSeeded ? load_number(kType, p.seeds, own)
+                 : p.multiplies    ? one_of(kType)
+                                   : Number(0u);
   for (uint done = 0u; done < count; done += 4u) {
     Number terms[4];  // A load after a store would wait for it.
     [[unroll]] for (uint i = 0u; i < 4u; ++i) {

@@ -1,5 +1,5 @@
-// What the two passes of a scatter have in common. The ids are sorted, and cut into chunks. A piece is what one
-// chunk has of one id.
+// What the two passes of a scatter have in common. The ids are sorted, and cut into chunks. A piece is what
+// one chunk has of one id.
 
 #include "number.glsl"
 #include "sorted.glsl"
@@ -10,7 +10,8 @@ layout(constant_id = 2) const uint kType = kFloat32;
 layout(push_constant) uniform Parameters {
   uint first_group;
   Ref ids, positions, values, result;
-  Ref pieces;  // [chunks, 2, width]: the sum for an id that comes from the chunk before, and for one that only goes on.
+  Ref pieces;  // [chunks, 2, width]: the sum for an id that comes from the chunk before, and for one that
+               // only goes on.
   uint count, width, chunk;
   uint columns;  // Of a workgroup in the second pass: a power of two.
 } p;

@@ -1,5 +1,5 @@
-// Adds up the pieces of each id that spans chunks. A workgroup takes some columns of the id, if any, that starts
-// in its chunk and goes on past it.
+// Adds up the pieces of each id that spans chunks. A workgroup takes some columns of the id, if any, that
+// starts in its chunk and goes on past it.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 

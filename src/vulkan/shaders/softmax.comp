@@ -3,8 +3,8 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 
-#include "number.glsl"
 #include "math.glsl"
+#include "number.glsl"
 
 const uint kSoftmax = 0u, kLogSoftmax = 1u, kDenseEntropy = 2u, kSparseEntropy = 3u;  // Kind.
 const uint kWhole = 0u, kMeasure = 1u, kFinish = 2u;                                  // Pass.
@@ -29,7 +29,8 @@ shared float exchange[gl_WorkGroupSize.x];
 
 uint lane, row, first, end;
 
-// The largest or the sum of the lanes' values, for all of them. It takes four at a time, to halve the barriers.
+// The largest or the sum of the lanes' values, for all of them. It takes four at a time, to halve the
+// barriers.
 float across_lanes(float value, bool takes_largest) {
   uint own = gl_LocalInvocationID.x;
   for (uint stride = 1u; stride < p.lanes; stride *= 4u) {

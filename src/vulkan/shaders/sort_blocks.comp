@@ -1,5 +1,5 @@
-// Makes a key of each element, and sorts runs of them in shared memory with a bitonic network. Equal keys keep
-// their order. A block holds one run of a long row, or many short rows.
+// Makes a key of each element, and sorts runs of them in shared memory with a bitonic network. Equal keys
+// keep their order. A block holds one run of a long row, or many short rows.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 

@@ -3,7 +3,8 @@
 
 #include "common.glsl"
 
-// The first place in the rising keys [first, end) whose key is above `key`, or, if `stops_at_equal`, not below.
+// The first place in the rising keys [first, end) whose key is above `key`, or, if `stops_at_equal`, not
+// below.
 uint find_place(Ref keys, uint first, uint end, uint key, bool stops_at_equal) {
   while (first < end) {
     uint middle = (first + end) / 2u;

@@ -65,6 +65,30 @@ TEST(Indexing, SegmentSumsOfFewAndManySegments) {
   }
 }
 
+TEST(Indexing, SegmentSumsOfEveryTypeWithAFrequentId) {
+  for (const DType dtype : {DType::kFloat32, DType::kInt32, DType::kInt64}) {
+    for (const int64_t count : {1, 32, 33, 1025, 20000}) {
+      const Tensor ids = random({count}, -3000, 1000, DType::kInt64);
+      for (int64_t& id : ids.values<int64_t>())
+        id = id < -2900 ? id * (int64_t{1} << 32) : std::max<int64_t>(id, 0);
+      const Tensor values =
+          dtype == DType::kFloat32 ? random({count, 3}, -9, 9) : random({count, 3}, -2e9, 2e9, dtype);
+      if (dtype == DType::kFloat32) {
+        for (float& value : values.values<float>()) value = std::floor(value);
+      }
+      EXPECT_TRUE(agrees({values, ids}, with(kSegmentSum, 1000))) << dtype << ' ' << count;
+    }
+  }
+}
+
+TEST(Indexing, AWideIdIsNotCutToItsLowWord) {
+  const Tensor ids = list<int64_t>({1, (int64_t{1} << 32) + 1});
+  EXPECT_EQ(rejection({random({5, 2}), ids}, gathering(0)),
+            "take 'layer': indices[1] = 4294967297 is not in [0, 5)");
+  EXPECT_EQ(rejection({random({2}), ids}, with(kSegmentSum, 3)),
+            "scatter_add 'layer': segment_ids[1] = 4294967297 is not in [0, 3)");
+}
+
 TEST(Indexing, BadIdsAreNamed) {
   EXPECT_EQ(rejection({random({5, 2}), Tensor::of<int64_t>({2, 2}, {0, 1, -1, 5})}, gathering(0)),
             "take 'layer': indices[1,0] = -1 is not in [0, 5)");
@@ -85,6 +109,7 @@ TEST(Random, VectorsDrawTheSameStream) {
       return builder.add_all(kRandomUniform, operands);
     };
     EXPECT_TRUE(agrees({list<int32_t>({-5, 77})}, drawing)) << count;
+    EXPECT_TRUE(agrees({list<int64_t>({INT64_MIN + 5, INT64_MAX - 77})}, drawing)) << count;
     // Counters that carry into their second word, and into their upper half.
     for (const uint64_t low : {uint64_t{UINT32_MAX} - 20, UINT64_MAX - 20}) {
       EXPECT_TRUE(agrees({list<uint64_t>({3}), list<uint64_t>({low, 9})}, drawing)) << count;

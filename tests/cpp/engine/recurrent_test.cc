@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/harness.h"
+#include "runtime/computation.h"
 
 namespace wootz::test {
 namespace {
@@ -158,6 +159,38 @@ TEST(Recurrent, SizesBlocksChunksAndSharedColumns) {
   EXPECT_TRUE(works(wide));
 }
 
+TEST(Recurrent, MoreStepsThanOneLaunchTakes) {
+  for (const Cell cell : kCells) {
+    RecurrentLayer layer = layer_of(cell, 2, 1500, 2, 5);
+    layer.masked = layer.reverse = layer.sequences = true;
+    EXPECT_TRUE(works(layer));
+  }
+}
+
+// On a GPU: rows that share a workgroup, with held and with streamed weights; tiles of one, four and eight
+// rows; and a product for each step. The reference would take minutes, so the back ends are held to one
+// another.
+TEST(Recurrent, WideLayersAndLargeBatches) {
+  const std::vector<std::pair<Cell, Shapes>> sizes = {
+      {Cell::kLstm, {{150, 20}, {19, 70}, {1, 210}, {5, 210}, {27, 210}, {161, 210}}},
+      {Cell::kGru, {{5, 210}}},
+      {Cell::kGruResetBefore, {{5, 210}, {210, 210}}},
+      {Cell::kSimple, {{70, 50}, {5, 421}, {313, 421}}}};
+  for (const auto& [cell, list] : sizes) {
+    for (const Shape& size : list) {
+      RecurrentLayer layer = layer_of(cell, size[0], 2, 3, size[1]);
+      layer.masked = layer.sequences = true;
+      layer.recurrent_masks = layer.gates;
+      const std::vector<Tensors> all = quickly(operands_of(layer), both_ways(layer));
+      for (const Tensors& outputs : all) {
+        for (size_t i = 0; i < outputs.size(); ++i)
+          EXPECT_TRUE(near(outputs[i], all[0][i], kTolerance))
+              << text(static_cast<int>(cell), size, " output ", i);
+      }
+    }
+  }
+}
+
 TEST(Recurrent, RepeatedInputsAndStates) {
   constexpr int64_t kInputs = 130;
   for (const Cell cell : {Cell::kSimple, Cell::kGru, Cell::kLstm}) {
@@ -205,6 +238,30 @@ TEST(Recurrent, NanStaysInItsRowAndAMaskHidesIt) {
     EXPECT_TRUE(std::isnan(output.number(0)));
     EXPECT_TRUE(std::isfinite(output.number(5)));
     EXPECT_EQ(output.number(10), 0);
+  }
+}
+
+// As under an eager tape.
+TEST(Recurrent, TheGradientMayBeAnotherProgramOnAnotherDevice) {
+  if (!gpu_limits()) GTEST_SKIP() << "there is no Vulkan device";
+  using settings::Device;
+  RecurrentLayer layer = layer_of(Cell::kLstm, 5, 4, 3, 11);
+  layer.masked = layer.sequences = true;
+  const Tensors operands = operands_of(layer);
+  const Tensors expected = plainly(operands, both_ways(layer));
+  const auto call = [&](const Op& op, const Tensors& inputs, Device device) {
+    const auto recipe = [&](Builder& builder, const Values& in) {
+      return builder.add_all(op, in, layer.attributes());
+    };
+    return runtime::Computation("layer", generic_graph(inputs, recipe), {}, {device})(inputs);
+  };
+  for (const auto& [first, second] : {std::pair{Device::kGpu, Device::kCpu}, {Device::kCpu, Device::kGpu}}) {
+    Tensors inputs = operands;
+    inputs.insert(inputs.begin() + kSavedReserve,
+                  call(kRecurrent, {operands.begin(), operands.begin() + kForwardOperands}, first)[kReserve]);
+    const Tensors gradients = call(kRecurrentGradient, inputs, second);
+    for (int i = 0; i < kGradientResults; ++i)
+      EXPECT_TRUE(near(gradients[i], expected[kReserve + i], kTolerance)) << i;
   }
 }
 

@@ -82,6 +82,23 @@ TEST(Softmax, EverySize) {
   }
 }
 
+TEST(Softmax, RowsOfVeryFewAndVeryManyClasses) {
+  // As above, and the CPU adds 10,000 terms in each lane.
+  const Tolerance tolerance = {.relative = 128 * kEpsilon};
+  for (const Shape& shape : Shapes{{1000, 2}, {2, 100'000}}) {
+    const Tensor logits = random(shape, -2, 2);
+    for (const bool log : {false, true})
+      EXPECT_TRUE(agrees({logits}, plain(kSoftmax, {{"log", log}}), tolerance)) << text(shape);
+    EXPECT_TRUE(agrees({logits, random(shape, 1, 2)}, plain(kCrossEntropy), tolerance)) << text(shape);
+    const Tensor ids = random({shape[0]}, 0, static_cast<double>(shape[1]), DType::kInt32);
+    EXPECT_TRUE(agrees({logits, ids}, plain(kCrossEntropy), tolerance)) << text(shape);
+    // Long stretches are masked out, and the largest logit comes last.
+    std::fill_n(logits.data<float>(), shape[1] / 2, -kInfinity);
+    logits.values<float>().back() = 500;
+    EXPECT_TRUE(agrees({logits}, plain(kSoftmax, {{"log", false}}), tolerance)) << text(shape);
+  }
+}
+
 TEST(Softmax, SpecialLogits) {
   const Tensor logits = Tensor::of<float>({5, 3}, {1000, 1000, -1000, 0, -kInfinity, 0, kInfinity, 0, 0, 0,
                                                    kNan, 0, -kInfinity, -kInfinity, -kInfinity});

@@ -44,6 +44,27 @@ TEST(Sequence, ScansOfEveryTypeAndWidth) {
   }
 }
 
+TEST(Sequence, LongScans) {
+  for (const Shape& shape : Shapes{{2, 301, 3}, {1, 20000, 1}}) {
+    EXPECT_TRUE(agrees({random(shape, -4e18, 4e18, DType::kInt64)}, every_scan(Function::kAdd)))
+        << text(shape);
+    // Odd factors never wrap around to zero.
+    const Tensor odd = random(shape, -4e18, 4e18, DType::kInt64);
+    for (int64_t& value : odd.values<int64_t>()) value |= 1;
+    EXPECT_TRUE(agrees({odd}, every_scan(Function::kMultiply))) << text(shape);
+  }
+}
+
+TEST(Sequence, RankingOfLongRows) {
+  for (const int64_t length : {1025, 20000}) {
+    for (const int64_t count : {int64_t{3}, int64_t{1025}, length}) {
+      EXPECT_TRUE(agrees({random({2, length}, -500, 500, DType::kInt32)}, largest(count)))
+          << length << ' ' << count;
+    }
+  }
+  EXPECT_TRUE(agrees({list<int32_t>({INT32_MIN, INT32_MAX, INT32_MIN})}, largest(3)));
+}
+
 TEST(Sequence, RankingWithTiesAndNan) {
   for (const int64_t count : {0, 1, 5, 60, 100}) {
     EXPECT_TRUE(agrees({random({50, 100}, -9, 9, DType::kInt32)}, largest(count))) << count;
