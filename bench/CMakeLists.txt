@@ -1,4 +1,14 @@
 find_package(benchmark REQUIRED)
 
+add_library(wootz_cases OBJECT cases.cc)
+target_link_libraries(wootz_cases PUBLIC wootz_runtime)
+
 add_executable(wootz_kernels kernels.cc)
-target_link_libraries(wootz_kernels PRIVATE wootz_runtime benchmark::benchmark)
+target_link_libraries(wootz_kernels PRIVATE wootz_cases benchmark::benchmark)
+
+# It is carried to machines with a GPU, and needs nothing of them but the C library and a Vulkan driver.
+add_executable(wootz_gpu gpu.cc)
+target_link_libraries(wootz_gpu PRIVATE wootz_cases wootz_tensorflow)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  target_link_options(wootz_gpu PRIVATE -static-libstdc++ -static-libgcc)
+endif()

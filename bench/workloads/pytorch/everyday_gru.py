@@ -4,26 +4,13 @@ import copy
 
 import torch
 from common import imdb, measure
+from models import EverydayGru
 from torch import nn
-from training import binary_accuracy, last_live_output, pad_right, run_epoch
-
-
-class Sentiment(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.embedding = nn.Embedding(10000, 32)
-        self.dropout = nn.Dropout1d(0.2)  # One mask for all time steps, as in Keras's GRU.
-        self.gru = nn.GRU(32, 32, batch_first=True)
-        self.score = nn.Linear(32, 1)
-
-    def forward(self, ids):
-        outputs, _ = self.gru(self.dropout(self.embedding(ids).mT).mT)
-        return self.score(last_live_output(outputs, ids))[:, 0]
-
+from training import binary_accuracy, pad_right, run_epoch
 
 x, y = imdb(6000, 80)
 x, y = torch.from_numpy(pad_right(x)), torch.from_numpy(y)
-model = Sentiment()
+model = EverydayGru()
 optimizer = torch.optim.RMSprop(model.parameters(), lr=1e-3, alpha=0.9)
 loss_of = nn.BCEWithLogitsLoss()
 

@@ -2,7 +2,7 @@
 
 import torch
 from common import next_word_pairs
-from poet import Poet
+from models import Poet
 from torch import nn
 from training import measure_training
 

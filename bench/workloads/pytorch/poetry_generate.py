@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 from common import lyrics, measure, pad_left
-from poet import Poet
+from models import Poet
 
 torch.manual_seed(1)
 lines, size = lyrics()

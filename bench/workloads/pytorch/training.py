@@ -15,15 +15,6 @@ def pad_right(ids):
     return np.take_along_axis(ids, order, axis=1)
 
 
-def last_live_output(outputs, ids):
-    """What a masked Keras layer returns: each row's output at its last word, or zeros if it has none.
-
-    Unlike a packed sequence, this keeps PyTorch's fused kernels and accepts empty rows.
-    """
-    lengths = (ids != 0).sum(1)
-    return outputs[torch.arange(len(ids)), lengths - 1] * (lengths > 0)[:, None]
-
-
 def binary_accuracy(logits, labels):
     return ((logits > 0) == (labels > 0.5)).float().mean()
 
