@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "engine/harness.h"
+#include "ir/ops/elementwise.h"
 #include "ir/ops/layout.h"
 #include "ir/ops/shape_arithmetic.h"
 #include "ir/ops/slicing.h"
@@ -179,6 +180,22 @@ TEST(Convolution, PaddingThatIsSpelledOutIsAbsorbed) {
   check({0, 0, 1, 1, 1, 1, 0, 0}, 2, false);
   check({0, 0, 1, 1, 1, 1, 1, 0}, 0, false);
   check({1, 0, 1, 1, 0, 0, 0, 0}, 0, false);
+}
+
+TEST(Convolution, AChainGoesOnFromItsResult) {
+  for (const bool depthwise : {false, true}) {
+    const auto recipe = [&](Builder& b, const Values& in) {
+      Values results = with_gradients({{1, 2}, {1, 1}, kSame, depthwise})(b, in);
+      results.pop_back();
+      const Value zero = b.scalar(DType::kFloat32, 0);
+      for (Value& result : results)
+        result = apply(b, Function::kMaximum, {apply(b, Function::kAdd, {result, in[3]}), zero});
+      return results;
+    };
+    const Tensors inputs = {random({9, 40, 61, 6}), random({2, 3, 6, depthwise ? 1 : 6}),
+                            random({9, 40, 31, 6}), random({6})};
+    EXPECT_TRUE(agrees(inputs, recipe, kSumTolerance)) << depthwise;
+  }
 }
 
 TEST(Convolution, EmptyImagesGiveZeros) {

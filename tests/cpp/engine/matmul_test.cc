@@ -5,6 +5,7 @@
 #include "engine/harness.h"
 #include "ir/ops/layout.h"
 #include "ir/ops/reduction.h"
+#include "vulkan/kernels/tiling.h"
 
 namespace wootz::test {
 namespace {
@@ -22,14 +23,15 @@ Values plain_product(Builder& builder, const Values& inputs) {
 // k roundings, each of a partial sum of about √k / 3, add up like a random walk.
 Tolerance tolerance_for(int64_t k) { return {.absolute = static_cast<double>(k + 1) * kEpsilon}; }
 
-void check_all_transpositions(int64_t m, int64_t n, int64_t k) {
+void check_all_transpositions(int64_t m, int64_t n, int64_t k, const Shape& batch = {}) {
   for (const bool a : {false, true}) {
     for (const bool b : {false, true}) {
       const auto recipe = [&](Builder& builder, const Values& in) {
         return Values{product(builder, in[0], in[1], a, b)};
       };
-      EXPECT_TRUE(agrees({random(a ? Shape{k, m} : Shape{m, k}), random(b ? Shape{n, k} : Shape{k, n})},
-                         recipe, tolerance_for(k)))
+      EXPECT_TRUE(agrees(
+          {random(batch + (a ? Shape{k, m} : Shape{m, k})), random(batch + (b ? Shape{n, k} : Shape{k, n}))},
+          recipe, tolerance_for(k)))
           << text(Shape{m, n, k}, a, b);
     }
   }
@@ -52,6 +54,31 @@ TEST(Matmul, BlocksAndThreads) {
   check_all_transpositions(33, 1200, 40);
   check_all_transpositions(1500, 3, 20);
   check_all_transpositions(9, 10, 9000);
+}
+
+TEST(Matmul, EveryTileOfTheGpu) {
+  const vulkan::Limits limits = gpu_limits().value_or(vulkan::Limits{});
+  for (const vulkan::Tile& tile : vulkan::kTiles) {
+    if (tile.invocations() > limits.invocations) continue;
+    // Read float by float, and in quads.
+    for (const int64_t missing : {1, 4}) {
+      const auto ragged = [&](int64_t size) { return size > missing ? size - missing : size; };
+      const GemmSizes sizes = {limits.cores, ragged(tile.rows), ragged(tile.columns), ragged(3 * tile.depth)};
+      EXPECT_TRUE(vulkan::choose_tiling(sizes, limits).tile == tile)
+          << text(Shape{sizes.m, sizes.n, sizes.k});
+      check_all_transpositions(sizes.m, sizes.n, sizes.k, {sizes.batch});
+    }
+  }
+  check_all_transpositions(1300, 260, 12);  // Several bands of tiles.
+}
+
+TEST(Matmul, TheGpuSplitsOnlyDeepProductsWithFewTiles) {
+  const vulkan::Limits limits = {.cores = 100};
+  const vulkan::Tiling square = vulkan::choose_tiling({1, 4096, 4096, 4096}, limits);
+  EXPECT_TRUE(square.tile == vulkan::kTiles[0]);
+  EXPECT_EQ(square.parts, 1);
+  EXPECT_EQ(vulkan::choose_tiling({1, 32, 10, 500}, limits).parts, 1);
+  EXPECT_GT(vulkan::choose_tiling({1, 64, 64, 100000}, limits).parts, 10);
 }
 
 TEST(Matmul, BatchesBroadcast) {
