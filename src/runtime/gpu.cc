@@ -14,6 +14,11 @@ std::optional<std::string> name() {
   return vulkan::Adapter::shared().name;
 }
 
+bool is_possible() {
+  const settings::Device asked = settings::device();
+  return asked == settings::Device::kGpu || (asked == settings::Device::kAuto && vulkan::may_have_hardware());
+}
+
 void hide(bool hidden) { is_gpu_hidden = hidden; }
 
 void choose_by_rule(bool by_rule) { is_choice_by_rule = by_rule; }

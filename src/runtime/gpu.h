@@ -12,6 +12,9 @@ namespace wootz::runtime::gpu {
 // looks for it.
 std::optional<std::string> name();
 
+// False if no call can run on a GPU. Unlike `name`, it loads no driver.
+bool is_possible();
+
 // While it is hidden, every call runs on the CPU.
 void hide(bool hidden);
 

@@ -100,6 +100,7 @@ double Queue::run(const Work& work, Traffic& traffic) {
   const Lease staging = staged_bytes > 0 ? pool_.take(Block::Kind::kStaging, staged_bytes) : nullptr;
 
   std::vector<VkCommandBuffer> buffers;
+  buffers.reserve(work.parts.size() + 2);
   const auto add_copies = [&](const Transfer& transfer, size_t index) {
     if (transfer.staged_bytes() == 0) return;
     copies_.record(index, [&](VkCommandBuffer commands) { transfer.copy_on_device(commands, *staging); });

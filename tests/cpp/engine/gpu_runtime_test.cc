@@ -430,7 +430,7 @@ TEST_F(Auto, UnderDeterminismARuleChooses) {
   run_through_trial(small);
   EXPECT_EQ(small.gpu_calls(), 0);
   EXPECT_THAT(row_on("cpu"), HasSubstr("by the fixed rule"));
-  Training large(Device::kAuto, 1 << 22);
+  Training large(Device::kAuto, 1 << 24);
   large.run(1);
   EXPECT_EQ(large.gpu_calls(), 1);
 }
