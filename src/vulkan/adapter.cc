@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "vulkan/instance.h"
+#include "vulkan/isolation.h"
 #include "vulkan/options.h"
 
 namespace wootz::vulkan {
@@ -103,6 +104,9 @@ Adapter examine(VkPhysicalDevice handle) {
   read_features(adapter);
   read_limits(adapter, properties.limits);
   read_extensions(adapter);
+  if (adapter.limits.is_software && !can_isolate_drivers())
+    fail(ErrorCode::kUnsupported, adapter.name,
+         " cannot run beside both another LLVM and a preloaded allocator");
   return adapter;
 }
 

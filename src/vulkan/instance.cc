@@ -8,6 +8,7 @@
 #include <mutex>
 #include <utility>
 
+#include "vulkan/isolation.h"
 #include "vulkan/options.h"
 
 namespace wootz::vulkan {
@@ -138,6 +139,7 @@ VkInstance create_instance() {
     void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
     void* entry = library != nullptr ? dlsym(library, "vkGetInstanceProcAddr") : nullptr;
     if (entry == nullptr) continue;
+    isolate_drivers(path);
     volkInitializeCustom(reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry));
     try {
       if (volkGetInstanceVersion() >= VK_API_VERSION_1_2) return create_loaded_instance();
