@@ -4,13 +4,16 @@ import pytest
 from forking import run_in_child
 from support import Twins, Worker, run_python
 
+# However slow the device is, no write-back comes by the clock.
+SWITCHES = "validate,backup_milliseconds=1000000"
+
 
 @pytest.fixture(scope="session")
 def gpu_settings(tmp_path_factory):
     settings = {"WOOTZ_DEVICE": "gpu", "XDG_CACHE_HOME": tmp_path_factory.mktemp("cache")}
     if not run_python("from wootz import _library; print(_library.gpu_name())", **settings).stdout.strip():
         pytest.skip("there is no Vulkan device")
-    return settings | {"_WOOTZ_GPU": "validate"}
+    return settings | {"_WOOTZ_GPU": SWITCHES}
 
 
 @pytest.fixture(scope="session")
@@ -36,7 +39,7 @@ def afresh(unused_interpreter, tmp_path):
         settings = {
             "WOOTZ_DEVICE": device,
             "XDG_CACHE_HOME": str(tmp_path),
-            "_WOOTZ_GPU": f"validate,{switches}".strip(","),
+            "_WOOTZ_GPU": f"{SWITCHES},{switches}".strip(","),
         }
         return unused_interpreter.run(run_in_child, settings, scenario.__module__, scenario.__name__, args)
 
