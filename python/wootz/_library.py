@@ -95,6 +95,10 @@ def gpu_name() -> str:
     return _take_string(_load().wootz_private_gpu_name())
 
 
+def gpu_is_possible() -> bool:
+    return bool(_load().wootz_private_gpu_is_possible())
+
+
 def hide_gpu(hidden: bool) -> None:
     _load().wootz_private_hide_gpu(int(hidden))
 

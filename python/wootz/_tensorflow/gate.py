@@ -58,7 +58,7 @@ def note_session_step(function: Any, step: Step) -> None:
 
 def guarding(safe_handles: Iterable[Any] = ()) -> contextlib.AbstractContextManager[None]:
     """Meanwhile train steps may defer. `safe_handles` are of variables that no step writes."""
-    return _gate.guarding(list(safe_handles)) if gpu.is_visible() else contextlib.nullcontext()
+    return _gate.guarding(list(safe_handles)) if gpu.may_be_used() else contextlib.nullcontext()
 
 
 class _Gate:

@@ -39,6 +39,11 @@ def is_visible() -> bool:
     return not _is_hidden and bool(name())
 
 
+def may_be_used() -> bool:
+    """Like `is_visible`, but starts no driver, and so may be wrong in saying yes."""
+    return not _is_hidden and _library.gpu_is_possible()
+
+
 def hide(hidden: bool) -> None:
     global _is_hidden
     _is_hidden = hidden

@@ -131,7 +131,9 @@ class _Caller:
         self._pack = _packer(trace)
         is_inline = inline_call.suits(self._function, trace.graph)
         self._inline = inline_call.InlineCall(self._function) if is_inline else None
-        self._step = Step.of_function(self._function, self._captures) if trains and gpu.is_visible() else None
+        self._step = (
+            Step.of_function(self._function, self._captures) if trains and gpu.may_be_used() else None
+        )
 
     def __call__(self, tensors: list[Any], runtime: Any) -> Any:
         if device_scopes.is_pinned(self._function):

@@ -144,7 +144,7 @@ def _wrap_session_fit(stock: Function) -> Function:
 def _wrap_make_callable(stock: Function) -> Function:
     def make_callable(self: Any, feed_arrays: Any, feed_symbols: Any, symbol_vals: Any, session: Any) -> None:
         # Tensors that are fed bring ops of their own.
-        if self.name != "train_function" or feed_symbols or not gpu.is_visible():
+        if self.name != "train_function" or feed_symbols or not gpu.may_be_used():
             stock(self, feed_arrays, feed_symbols, symbol_vals, session)
             return
         try:

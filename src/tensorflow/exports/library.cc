@@ -61,6 +61,8 @@ void wootz_private_note_determinism(int enabled) {
   contained([&] { wootz::tensorflow::caller::note_determinism(enabled != 0); });
 }
 
+int wootz_private_gpu_is_possible() { return static_cast<int>(contained(wootz::runtime::gpu::is_possible)); }
+
 void wootz_private_hide_gpu(int hidden) {
   contained([&] { wootz::runtime::gpu::hide(hidden != 0); });
 }
