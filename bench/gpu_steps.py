@@ -6,6 +6,7 @@ Vulkan device will do. README.md describes the data folder.
 
 import argparse
 import collections
+import importlib
 import json
 import os
 import runpy
@@ -18,6 +19,7 @@ from contenders import WORKLOADS, require_wootz
 from race import read_targets
 
 COUNTS = ("dispatches", "submits", "bytes_to_gpu", "bytes_from_gpu")
+LEFT = "left: "
 # Its forward and backward passes are TensorFlow's eager ops.
 EAGER_WORKLOADS = ("cbow_eager",)
 
@@ -26,8 +28,11 @@ def totals() -> collections.Counter[str]:
     import wootz
 
     counts: collections.Counter[str] = collections.Counter()
-    for program in wootz.report()["programs"]:
+    report = wootz.report()
+    for program in report["programs"]:
         counts.update({program["device"]: program["calls"]} | {key: program[key] for key in COUNTS})
+    for entry in report["left_to_tensorflow"]:
+        counts[LEFT + entry["op"]] += entry["count"]
     return counts
 
 
@@ -52,32 +57,28 @@ def watch_calls() -> list[collections.Counter[str]]:
     return calls
 
 
+def rank_as_a_step(call: collections.Counter[str]) -> tuple[int, ...]:
+    """The largest program counts, in a call that neither brings the weights to the GPU nor fetches them."""
+    return call["cpu"], call["gpu"], call["dispatches"], -call["bytes_to_gpu"] - call["bytes_from_gpu"]
+
+
 def run_here(name: str, steps: int) -> None:
     """Runs one epoch, cut short where the workload hands over its data, and prints a line of JSON."""
-    import common
-
-    import wootz
+    common = importlib.import_module("common")
 
     def measure(epoch: Callable[[], float], *_: Any) -> None:
         calls = watch_calls()
         loss = float(epoch())
-        # Of the largest program's calls, one that neither starts nor ends a stay of the weights on the GPU.
-        step = max(
-            calls,
-            key=lambda call: (
-                call["cpu"],
-                call["dispatches"],
-                -call["bytes_to_gpu"] - call["bytes_from_gpu"],
-            ),
-            default={},
-        )
-        left = sorted({entry["op"] for entry in wootz.report()["left_to_tensorflow"]})
+        # The other calls are such as fill the variables, once. Ops are left at a graph's first call.
+        used = [call for call in calls if call["gpu"]]
+        left = sorted({key.removeprefix(LEFT) for call in used for key in call if key.startswith(LEFT)})
+        step = max(used, key=rank_as_a_step, default=None)
         print(json.dumps({"loss": loss, "step": step, "left": left}))
 
     def measure_fit(model: Any, x: Any, y: Any, batch_size: int) -> None:
         whole_fit(model, x[: steps * batch_size], y[: steps * batch_size], batch_size)
 
-    whole_fit: Any = common.measure_fit
+    whole_fit = common.measure_fit
     vars(common).update(measure=measure, measure_fit=measure_fit)
     runpy.run_path(str(WORKLOADS / f"{name}.py"))
 
@@ -118,6 +119,7 @@ def main() -> int:
         checks = {
             "the loss is off": drift <= targets[name].first_drift,
             "not one program on the GPU": name in EAGER_WORKLOADS or (step["gpu"], step["cpu"]) == (1, 0),
+            "TensorFlow has a part in the step": not ours["left"],
         }
         misses = [f"({miss})" for miss, holds in checks.items() if not holds]
         failed |= bool(misses)

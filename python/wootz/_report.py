@@ -58,7 +58,13 @@ class Report(dict[str, Any]):
                 _add_row(table, program["name"], *(f"{mean:,.1f}".removesuffix(".0") for mean in means))
         return table
 
-    def _choices(self) -> Table:
+    def _choices(self) -> RenderableType:
+        choices = {
+            (program["device"], program["reason"], program["gpu_seconds"]) for program in self["programs"]
+        }
+        device, reason, seconds = choices.pop()
+        if not choices and seconds is None:
+            return Text(f"All of it ran on the {device.upper()}: {reason}.\n")
         table = _table("Why that device", ["name", "device", "reason"], ["CPU ms", "GPU ms"])
         for program in self["programs"]:
             if program["reason"]:
