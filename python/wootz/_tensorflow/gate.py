@@ -90,7 +90,7 @@ class _Gate:
                     self._remove()
 
     def _install(self) -> None:
-        guards = {
+        guards: dict[tuple[Any, str], Function] = {
             **{(pywrap_tfe, name): functools.partial(self._run_op, at) for name, at in _OP_ENTRIES.items()},
             **{(pywrap_tf_session, name): self._run_session for name in _SESSION_ENTRIES},
         }
