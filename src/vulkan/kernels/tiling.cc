@@ -7,7 +7,8 @@ namespace wootz::vulkan {
 namespace {
 
 static_assert(std::ranges::all_of(kTiles, [](const Tile& tile) {
-  return tile.blocks() <= tile.invocations() && (tile.slices == 1 || tile.row_quads * tile.column_quads == 1);
+  return std::max(tile.rows, tile.columns) * tile.depth / 16 <= tile.invocations() / 2 &&
+         (tile.slices == 1 || tile.row_quads * tile.column_quads == 1);
 }));
 
 // The rest of an invocation's turns are left for its results.

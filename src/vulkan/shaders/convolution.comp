@@ -75,48 +75,38 @@ uint index_in_b(uint depth, uint column) {
 }
 
 // A quad for each of four pixels.
-mat4 read_patches(uint depth, uint end) {
+Fetch fetch_patches(uint depth, uint end) {
   uvec3 moving_places[4];
   [[unroll]] for (uint i = 0; i < 4; ++i) moving_places[i] = depth_place(depth + i, end);
-  mat4 value = mat4(0.0);
+  Fetch fetch = Fetch(mat4(0.0), 0);
   [[unroll]] for (uint pixel = 0; pixel < 4; ++pixel) {
     [[unroll]] for (uint tap = 0; tap < (kAHasQuads ? 1 : 4); ++tap) {
       const uvec3 place = fixed_places[kIsToFilter ? tap : pixel] + moving_places[kIsToFilter ? pixel : tap];
-      if (!is_inside(place)) continue;
-      if (kAHasQuads) {
-        value[pixel] = load_floats(p.image, place.z);
-      } else {
-        value[pixel][tap] = load_float(p.image, place.z);
-      }
+      fetch_into(fetch, pixel, tap, p.image, kAHasQuads, place.z, is_inside(place));
     }
   }
-  return value;
+  return fetch;
 }
 
 // A quad for each of four input channels.
-mat4 read_turned_filter(uint depth, uint end, uint column) {
-  mat4 value = mat4(0.0);
+Fetch fetch_turned_filter(uint depth, uint end, uint column) {
+  Fetch fetch = Fetch(mat4(0.0), 0);
   [[unroll]] for (uint k = 0; k < (kBHasQuads ? 1 : 4); ++k) {
     const uint first = index_in_b(depth + k, column);
     [[unroll]] for (uint i = 0; i < 4; ++i) {
-      if (depth + k >= end || column + i >= p.tiling.columns) continue;
-      if (kBHasQuads) {
-        value[i] = load_floats(p.b, first + i * p.groups * p.channels);
-      } else {
-        value[i][k] = load_float(p.b, first + i * p.groups * p.channels);
-      }
+      fetch_into(fetch, i, k, p.b, kBHasQuads, first + i * p.groups * p.channels,
+                 depth + k < end && column + i < p.tiling.columns);
     }
   }
-  return value;
+  return fetch;
 }
 
-mat4 read_block(uint depth, uint end) {
-  if (block.is_a) return read_patches(depth, end);
-  if (!block.is_b) return mat4(0.0);
+Fetch fetch_block(uint depth, uint end) {
+  if (block.is_a) return fetch_patches(depth, end);
   const uint column = share.column + block.line;
-  if (kIsToInput) return read_turned_filter(depth, end, column);
-  return read_matrix(p.b, kBHasQuads, group * p.tiling.columns, p.groups * p.tiling.columns,
-                     uvec2(depth, column), uvec2(end, p.tiling.columns));
+  if (kIsToInput) return fetch_turned_filter(depth, end, column);
+  return fetch_matrix(p.b, kBHasQuads, group * p.tiling.columns, p.groups * p.tiling.columns,
+                      uvec2(depth, column), uvec2(end, p.tiling.columns));
 }
 
 // Taps outside the image have no terms, but the tile took them for zeros, and zero times infinity is NaN. So

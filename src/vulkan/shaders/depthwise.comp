@@ -38,7 +38,6 @@ void main() {
       const uint tap = first_tap + column * p.x.tap_period;
       const vec4 weight = load_quad(p.weights, kHasQuads, tap * p.channels + spot.channel, spot.count);
       [[unroll]] for (uint i = 0; i < kStrip; ++i) {
-        // The load does not wait for a branch, so that all those of a strip are in flight together.
         const uint x = across.origin + (first + i) * p.x.source_step + column * p.x.tap_step;
         const uint index = (line + min(x, p.x.sources - 1)) * p.channels + spot.channel;
         const vec4 sum = fma(load_quad(p.image, kHasQuads, index, spot.count), weight, sums[i]);

@@ -51,7 +51,6 @@ void main() {
     const uvec2 image = divide(line.x, by_height);
     const vec4 gradient = load_quad(p.gradient, kHasQuads, pixel * p.channels + channel, count);
     [[unroll]] for (uint i = 0; i < kTaps; ++i) {
-      // The load does not wait for a branch, so that all those of a pixel are in flight together.
       const uvec2 place = uvec2(image.y * p.y.source_step, line.y * p.x.source_step) + offsets[i];
       const uvec2 inside = min(place, size - 1);
       const uint index = ((image.x * size.x + inside.x) * size.y + inside.y) * p.channels + channel;

@@ -19,17 +19,16 @@ layout(push_constant) uniform Parameters {
   Factor a, b;
 } p;
 
-mat4 read_factor(Factor factor, bool has_quads, uvec2 corner, uvec2 size) {
-  return read_matrix(factor.memory, has_quads, share.item * factor.item_stride, factor.line_stride,
-                     factor.runs_deep ? corner.yx : corner, factor.runs_deep ? size.yx : size);
+Fetch fetch_factor(Factor factor, bool has_quads, uvec2 corner, uvec2 size) {
+  return fetch_matrix(factor.memory, has_quads, share.item * factor.item_stride, factor.line_stride,
+                      factor.runs_deep ? corner.yx : corner, factor.runs_deep ? size.yx : size);
 }
 
-mat4 read_block(uint depth, uint end) {
+Fetch fetch_block(uint depth, uint end) {
   if (block.is_a) {
-    return read_factor(p.a, kAHasQuads, uvec2(depth, share.row + block.line), uvec2(end, p.tiling.rows));
+    return fetch_factor(p.a, kAHasQuads, uvec2(depth, share.row + block.line), uvec2(end, p.tiling.rows));
   }
-  if (!block.is_b) return mat4(0.0);
-  return read_factor(p.b, kBHasQuads, uvec2(depth, share.column + block.line), uvec2(end, p.tiling.columns));
+  return fetch_factor(p.b, kBHasQuads, uvec2(depth, share.column + block.line), uvec2(end, p.tiling.columns));
 }
 
 void write_quad(uint row, uint column, uint count, vec4 value) {

@@ -39,9 +39,9 @@ mat4 staged_at(uint place) {
 // Gives zeros past `end`.
 mat4 read_block(Matrix matrix, uvec2 at, uvec2 end) {
   const bool is_turned = matrix.column_stride != 1;
-  const mat4 value = read_matrix(matrix.memory, kHasQuads, matrix.start,
-                                 is_turned ? matrix.column_stride : matrix.row_stride, is_turned ? at.yx : at,
-                                 is_turned ? end.yx : end);
+  const uint stride = is_turned ? matrix.column_stride : matrix.row_stride;
+  const mat4 value = arrived(fetch_matrix(matrix.memory, kHasQuads, matrix.start, stride,
+                                          is_turned ? at.yx : at, is_turned ? end.yx : end));
   return is_turned ? transpose(value) : value;
 }
 

@@ -7,7 +7,7 @@
 // An invocation keeps (4 kRowQuads) by (4 kColumnQuads) sums. In a small tile kSlices invocations have the
 // same sums, and share out each step's depth.
 //
-// A shader calls find_share, find_block and multiply_tile, and defines read_block and write_quad.
+// A shader calls find_share, find_block and multiply_tile, and defines fetch_block and write_quad.
 #ifndef TILE_GLSL
 #define TILE_GLSL
 
@@ -47,7 +47,8 @@ struct Share {
 
 // The invocation's.
 struct Block {
-  bool is_a, is_b;
+  bool is_a;         // The first half of the workgroup fetches A, so that no subgroup need take both ways.
+  bool exists;       // In a narrow tile, some invocations have none.
   bool runs_deep;    // Each of its quads goes along the depth.
   uint line, depth;  // Its first row of A or column of B, and its first depth, within a step of the tile.
 } block;
@@ -55,8 +56,8 @@ struct Block {
 shared vec4 staged[kSharedQuads];
 vec4 sums[kSums];
 
-// The invocation's block at this depth, with zeros from `end` on.
-mat4 read_block(uint depth, uint end);
+// The invocation's block at this depth. All from `end` on is missing.
+Fetch fetch_block(uint depth, uint end);
 
 void write_quad(uint row, uint column, uint count, vec4 value);
 
@@ -77,13 +78,11 @@ void find_share(uint group, Tiling tiling) {
 // Neighbouring invocations get neighbouring memory.
 void find_block(bool a_runs_deep, bool b_runs_deep) {
   const uint kDeep = kTileDepth / 4;
-  const uint kBlocksOfA = kTileRows / 4 * kDeep;
-  uint number = gl_LocalInvocationID.x;
-  block.is_a = number < kBlocksOfA;
-  if (!block.is_a) number -= kBlocksOfA;
-  block.is_b = !block.is_a && number < kTileColumns / 4 * kDeep;
-  block.runs_deep = block.is_a ? a_runs_deep : b_runs_deep;
+  const uint number = gl_LocalInvocationID.x % (kInvocations / 2);
+  block.is_a = gl_LocalInvocationID.x < kInvocations / 2;
   const uint wide = (block.is_a ? kTileRows : kTileColumns) / 4;
+  block.exists = number < wide * kDeep;
+  block.runs_deep = block.is_a ? a_runs_deep : b_runs_deep;
   block.line = 4 * (block.runs_deep ? number / kDeep : number % wide);
   block.depth = 4 * (block.runs_deep ? number % kDeep : number / wide);
 }
@@ -91,7 +90,6 @@ void find_block(bool a_runs_deep, bool b_runs_deep) {
 uint staged_at(uint depth) { return depth / 4 * kPitch + depth % 4 * ((kTileRows + kTileColumns) / 4); }
 
 void stage_block(uint stage, mat4 value) {
-  if (!block.is_a && !block.is_b) return;
   if (block.runs_deep) value = transpose(value);
   const uint first = stage + staged_at(block.depth) + (block.line + (block.is_a ? 0 : kTileRows)) / 4;
   [[unroll]] for (uint i = 0; i < 4; ++i) staged[first + staged_at(i)] = value[i];
@@ -100,16 +98,15 @@ void stage_block(uint stage, mat4 value) {
 // An invocation's quads lie kDown or kAcross apart, so that its neighbours read neighbouring banks.
 void accumulate(uint first, uvec2 seat) {
   [[unroll]] for (uint k = 0; k < kTileDepth / kSlices; ++k) {
-    vec4 b[kColumnQuads];
-    [[unroll]] for (uint j = 0; j < kColumnQuads; ++j) {
-      b[j] = staged[first + seat.y + (staged_at(k) + kTileRows / 4 + j * kAcross)];
+    vec4 a[kRowQuads], b[kColumnQuads];
+    [[unroll]] for (uint i = 0; i < kRowQuads; ++i) a[i] =
+        staged[first + seat.x + (staged_at(k) + i * kDown)];
+    [[unroll]] for (uint i = 0; i < kColumnQuads; ++i) {
+      b[i] = staged[first + seat.y + (staged_at(k) + kTileRows / 4 + i * kAcross)];
     }
-    [[unroll]] for (uint i = 0; i < kRowQuads; ++i) {
-      const vec4 a = staged[first + seat.x + (staged_at(k) + i * kDown)];
-      [[unroll]] for (uint n = 0; n < 4 * kColumnQuads; ++n) {
-        const uint sum = 4 * kColumnQuads * i + n;
-        sums[sum] = fma(vec4(a[n / kColumnQuads]), b[n % kColumnQuads], sums[sum]);
-      }
+    [[unroll]] for (uint i = 0; i < kSums; ++i) {
+      const uint row = i / kColumnQuads;
+      sums[i] = fma(vec4(a[row / 4][row % 4]), b[i % kColumnQuads], sums[i]);
     }
   }
 }
@@ -155,15 +152,17 @@ void multiply_tile(uint first, uint end, uvec2 size) {
 
   [[unroll]] for (uint i = 0; i < kSums; ++i) sums[i] = vec4(0.0);
   uint stage = 0;
+  Fetch next = Fetch(mat4(0.0), 0);
   for (uint depth = first; depth < end + kTileDepth; depth += kTileDepth) {
-    const mat4 next = read_block(depth + block.depth, end);
+    const bool fetches = block.exists && depth < end;
+    if (fetches) next = fetch_block(depth + block.depth, end);
     if (depth > first) accumulate(stage + staged_at(slice * (kTileDepth / kSlices)), seat);
     if (kStages == 1) {
       barrier();
     } else {
       stage = kStageQuads - stage;
     }
-    stage_block(stage, next);
+    if (fetches) stage_block(stage, arrived(next));
     barrier();
   }
   write_tile(slice, seat, size);
