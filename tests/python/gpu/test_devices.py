@@ -50,7 +50,8 @@ def usual_preamble():
     tf.config.experimental.set_memory_growth(device, True)
     assert tf.config.experimental.get_memory_growth(device)
     assert tf.config.experimental.get_device_details(device)["device_name"]
-    assert devices_of(call) == ["gpu"]
+    function = tf.function(work)
+    assert devices_of(lambda: call(function)) == ["gpu"]
     memory = tf.config.experimental.get_memory_info("GPU:0")
     assert 0 < memory["current"] <= memory["peak"]
     tf.config.experimental.reset_memory_stats("GPU:0")

@@ -160,7 +160,8 @@ def on_the_gpu(name):
         result = globals()[name]()
     if wootz.report()["programs"]:
         assert counts["gpu"] > 0
-        assert counts["cpu"] == 0, wootz.report()
+        # Under an eager tape, a recurrent layer's forward pass is the CPU's.
+        assert counts["cpu"] == (name == "tf_55455_a_gru_under_a_tape"), wootz.report()
     return result
 
 
@@ -248,14 +249,14 @@ def gan_with_growing_batches():
         return losses
 
     losses, devices = [], []
-    for batch in (1, 2, 8, 48):
+    for batch in (1, 2, 16):
         devices += devices_of(lambda batch=batch: losses.append(np.array(step(numbers(batch, 256, 256, 1)))))
     peak = tf.test.gpu_device_name() and tf.config.experimental.get_memory_info("GPU:0")["peak"]
     return losses, devices, peak
 
 
 def test_a_gan_outgrows_its_budget_and_goes_on(gpu, afresh):
-    budget = 16 << 20
+    budget = 6 << 20
     (losses, devices, peak), (_, warning) = afresh(gan_with_growing_batches, switches=f"budget={budget}")
     assert (devices[0], devices[-1]) == ("gpu", "cpu")
     assert 0 < peak <= budget

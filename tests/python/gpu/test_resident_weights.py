@@ -20,9 +20,9 @@ either_keras = pytest.mark.parametrize("package", ["keras", pytest.param("tf_ker
 
 
 def traffic_of_a_step(package):
-    model, entry_point = model_of(package), pywrap_tfe.TFE_Py_Execute
-    step = steady_step(model, *data(6), BATCH, verbose=1)
-    assert pywrap_tfe.TFE_Py_Execute is entry_point
+    entry_points = dict(vars(pywrap_tfe))
+    step = steady_step(model_of(package), *data(6), BATCH, verbose=1)
+    assert vars(pywrap_tfe) == entry_points
     return step
 
 
