@@ -6,6 +6,7 @@ Vulkan device will do. README.md describes the data folder.
 
 import argparse
 import collections
+import functools
 import importlib
 import json
 import os
@@ -47,7 +48,9 @@ def watch_calls() -> list[collections.Counter[str]]:
         def call(*arguments: Any) -> Any:
             before = totals()
             results = run(*arguments)
-            calls.append(totals() - before)
+            # The function that fills new variables is no step.
+            if not any(isinstance(name, str) and "initialize_variables" in name for name in arguments):
+                calls.append(totals() - before)
             return results
 
         return call
@@ -63,19 +66,24 @@ def rank_as_a_step(call: collections.Counter[str]) -> tuple[int, ...]:
 
 
 def run_here(name: str, steps: int) -> None:
-    """Runs one epoch, cut short where the workload hands over its data, and prints a line of JSON."""
+    """Runs one epoch, cut short if it is a call of `fit`, and prints a line of JSON."""
     common = importlib.import_module("common")
 
     def measure(epoch: Callable[[], float], *_: Any) -> None:
+        if keras := sys.modules.get("keras"):
+            keras.Model.fit = functools.partialmethod(
+                keras.Model.fit, steps_per_epoch=steps, validation_steps=1
+            )
         calls = watch_calls()
         loss = float(epoch())
-        # The other calls are such as fill the variables, once. Ops are left at a graph's first call.
+        # Ops are left to TensorFlow at a graph's first call.
         used = [call for call in calls if call["gpu"]]
         left = sorted({key.removeprefix(LEFT) for call in used for key in call if key.startswith(LEFT)})
         step = max(used, key=rank_as_a_step, default=None)
         print(json.dumps({"loss": loss, "step": step, "left": left}))
 
     def measure_fit(model: Any, x: Any, y: Any, batch_size: int) -> None:
+        # With eager execution off, `steps_per_epoch` has another meaning.
         whole_fit(model, x[: steps * batch_size], y[: steps * batch_size], batch_size)
 
     whole_fit = common.measure_fit
@@ -97,7 +105,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(targets), metavar="NAME")
     parser.add_argument("--data", default=os.environ.get("WOOTZ_TEST_DATA"), metavar="FOLDER")
-    parser.add_argument("--steps", type=int, default=4, help="of a workload that is one call of fit")
+    parser.add_argument("--steps", type=int, default=4, help="of a workload that calls fit")
     parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.here:
