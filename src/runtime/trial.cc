@@ -17,6 +17,22 @@ std::atomic<int> running = 0;
 std::atomic<pid_t> owner = 0;  // A fork has none of the threads.
 std::atomic<bool> is_exiting = false;
 
+void stop_all() {
+  is_exiting = true;
+  Trial::wait_for_all();
+  is_exiting = false;
+}
+
+// A driver registers exit handlers as it compiles, so no handler of ours is sure to come before them all. But
+// the destructors of the exiting thread do. That is the main thread, which as a rule loads this library.
+[[maybe_unused]] const bool kIsExitGuarded = [] {
+  struct Guard {
+    ~Guard() { stop_all(); }
+  };
+  thread_local const Guard guard;
+  return true;
+}();
+
 // The first run allocates, records, and uploads the weights as if it had seen them before; later ones are as
 // in a long loop.
 std::optional<double> time_runs(GpuProgram& program, const Trial::Subject& subject) {
@@ -74,11 +90,7 @@ Trial::Outcome outcome_of(const Trial::Subject& subject) {
 
 Trial::Trial(Subject subject) {
   if (owner.exchange(getpid()) != getpid()) running = 0;
-  // Anew each time, to come before the exit handlers of whatever driver has been loaded since.
-  std::atexit([] {
-    is_exiting = true;
-    wait_for_all();
-  });
+  std::atexit(stop_all);  // For an exit from another thread than the guard's.
   ++running;
   try {
     std::thread([shared = shared_, its_subject = std::move(subject)]() mutable {
@@ -93,11 +105,13 @@ Trial::Trial(Subject subject) {
   }
 }
 
+int Trial::count() { return owner == getpid() ? running.load() : 0; }
+
 void Trial::wait_for_all() {
   static std::atomic<bool> has_given_up = false;
   constexpr double kMostSeconds = 30;
   const Stopwatch watch;
-  while (running > 0 && owner == getpid() && !has_given_up) {
+  while (count() > 0 && !has_given_up) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     if (watch.seconds() > kMostSeconds) has_given_up = true;
   }

@@ -36,6 +36,9 @@ class Trial {
   // Null while it runs.
   const Outcome* outcome() const { return shared_->is_done ? &shared_->outcome : nullptr; }
 
+  // Of those that are running.
+  static int count();
+
   // Returns when no trial is running, or after a time limit.
   static void wait_for_all();
 

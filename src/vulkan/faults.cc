@@ -14,10 +14,7 @@ bool strikes(int64_t& countdown) { return countdown > 0 && --countdown == 0; }
 void inject_failure(Device& device) {
   if (strikes(options().exhaust)) check(VK_ERROR_OUT_OF_DEVICE_MEMORY, "allocate memory");
   if (strikes(options().lose)) check(VK_ERROR_DEVICE_LOST, "run a step");
-  if (strikes(options().wipe)) {
-    device.connection.set_alive(false);
-    check(VK_ERROR_DEVICE_LOST, "run a step");
-  }
+  if (strikes(options().wipe)) device.queue.simulate_reset();
   if (strikes(options().hang)) device.queue.simulate_hang();
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "base/stopwatch.h"
 #include "vulkan/instance.h"
@@ -87,7 +88,12 @@ Queue::Queue(Connection& connection, BlockPool& pool)
       pool_(pool),
       fence_(connection.create(vkCreateFence, vkDestroyFence, {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO},
                                "create a fence")),
-      copies_(connection, 2) {
+      copies_(connection, 2),
+      receipt_(connection, Block::Kind::kStaging, kAreaAlignment),
+      signing_(connection, 1) {
+  signing_.record(0, [&](VkCommandBuffer commands) {
+    vkCmdFillBuffer(commands, receipt_.buffer(), 0, sizeof(uint32_t), 1);
+  });
   vkGetDeviceQueue(connection.handle(), connection.adapter().queue_family, 0, &queue_);
 }
 
@@ -100,7 +106,7 @@ double Queue::run(const Work& work, Traffic& traffic) {
   const Lease staging = staged_bytes > 0 ? pool_.take(Block::Kind::kStaging, staged_bytes) : nullptr;
 
   std::vector<VkCommandBuffer> buffers;
-  buffers.reserve(work.parts.size() + 2);
+  buffers.reserve(work.parts.size() + 3);
   const auto add_copies = [&](const Transfer& transfer, size_t index) {
     if (transfer.staged_bytes() == 0) return;
     copies_.record(index, [&](VkCommandBuffer commands) { transfer.copy_on_device(commands, *staging); });
@@ -115,6 +121,9 @@ double Queue::run(const Work& work, Traffic& traffic) {
 
   const Stopwatch watch;
   if (!buffers.empty()) {
+    auto* is_signed = reinterpret_cast<uint32_t*>(receipt_.host());
+    *is_signed = 0;
+    if (!std::exchange(drops_receipt_, false)) buffers.push_back(signing_.buffers()[0]);
     std::span<const VkCommandBuffer> left = buffers;
     for (size_t part = 1; part < work.parts.size(); ++part) {
       const size_t count = part == 1 ? first_part + 1 : 1;
@@ -124,6 +133,7 @@ double Queue::run(const Work& work, Traffic& traffic) {
     submit(left, fence_.get());
     traffic.submits += std::max<int64_t>(std::ssize(work.parts), 1);
     wait(time_limit(connection_.adapter(), work.expected_seconds));
+    if (*is_signed == 0) lose("it dropped its work");
   }
   const double seconds = watch.seconds();
   traffic.bytes_from_gpu += down.copy_on_host(staging);

@@ -37,6 +37,9 @@ class Queue {
   // Waits in vain, as for a device that hangs.
   void simulate_hang();
 
+  // Has the next run end early with no error, as on a device that has been reset.
+  void simulate_reset() { drops_receipt_ = true; }
+
  private:
   void submit(std::span<const VkCommandBuffer> buffers, VkFence fence);
   void wait(double seconds);
@@ -47,6 +50,11 @@ class Queue {
   VkQueue queue_ = VK_NULL_HANDLE;
   Owned<VkFence> fence_;
   Commands copies_;  // The uploads, and the downloads.
+
+  // A word that the last command of a run sets. The wait for a lost device may report success.
+  Block receipt_;
+  Commands signing_;
+  bool drops_receipt_ = false;
 };
 
 }  // namespace wootz::vulkan

@@ -30,6 +30,9 @@ std::string chosen_device() {
 class Surroundings : public testing::Environment {
   void SetUp() override {
     vulkan::options().validate = true;
+    // Mesa's cache stays where it was, which spares later runs its compiling.
+    if (const char* home = std::getenv("HOME"))
+      setenv("MESA_SHADER_CACHE_DIR", text(home, "/.cache").c_str(), 0);
     setenv("XDG_CACHE_HOME", caches_.c_str(), 1);
   }
 

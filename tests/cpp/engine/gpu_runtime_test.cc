@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <thread>
 
 #include "base/messages.h"
@@ -421,6 +422,22 @@ TEST_F(Auto, AFailedTrialIsOnlyAReason) {
   run_through_trial(training);
   EXPECT_TRUE(training.has_taken(4));
   EXPECT_THAT(row_on("cpu"), HasSubstr("failed to allocate memory"));
+}
+
+TEST_F(Auto, AnExitWaitsForTheTrialBeforeAnyHandlerRuns) {
+  const auto exit_in_a_trial = [] {
+    Training training(Device::kAuto, 3200);
+    training.run(2);
+    // As a driver's would, this comes after the trial has started.
+    std::atexit([] {
+      const int running = runtime::Trial::count();
+      std::filesystem::remove_all(std::getenv("XDG_CACHE_HOME"));  // The harness's own, for this process.
+      _exit(running);
+    });
+    std::exit(7);
+  };
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(exit_in_a_trial(), testing::ExitedWithCode(0), "");
 }
 
 TEST_F(Auto, UnderDeterminismARuleChooses) {

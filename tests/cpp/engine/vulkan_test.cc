@@ -70,7 +70,8 @@ TEST(DiskCache, KeepsEntriesAndIgnoresDamagedOnes) {
   EXPECT_EQ(disk_cache::read("entry"), std::nullopt);
   disk_cache::write("entry", content);
   EXPECT_EQ(disk_cache::read("entry"), content);
-  for (const auto& file : std::filesystem::recursive_directory_iterator(std::getenv("XDG_CACHE_HOME"))) {
+  const std::string folder = text(std::getenv("XDG_CACHE_HOME"), "/wootz");
+  for (const auto& file : std::filesystem::recursive_directory_iterator(folder)) {
     if (file.is_regular_file()) std::ofstream(file.path(), std::ios::app) << 'x';
   }
   EXPECT_EQ(disk_cache::read("entry"), std::nullopt);
