@@ -76,7 +76,7 @@ void convolve_depthwise_to_filter(const Site& site, const ir::Convolution& sizes
   constexpr int64_t kInvocations = 64;
   constexpr int64_t kTaps = 9;
   constexpr int64_t kLineQuads = 8;  // Of the cache.
-  constexpr int64_t kLeastTurns = 16;
+  constexpr int64_t kLeastTurns = 8;
   const int64_t quads = divide_up(sizes.inputs, 4);
   const auto wide = static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min(quads, kLineQuads)));
   const int64_t seats = kInvocations / wide;
@@ -89,7 +89,7 @@ void convolve_depthwise_to_filter(const Site& site, const ir::Convolution& sizes
   const int64_t count = sizes.filter_shape().count();
   const Output target = parts == 1 ? site.output() : Output{site.scratch_floats(parts * count)};
   site.launch({.shader = "depthwise_to_filter",
-               .constants = {kInvocations, kTaps, operands_have_quads(site, sizes.inputs)},
+               .constants = {kInvocations, kInvocations, kTaps, operands_have_quads(site, sizes.inputs)},
                .parameters = Stencils(sizes, Target::kFilter)
                                  .after({target, Reads{site.operand(0)}, Reads{site.operand(1)}, pixels,
                                          part_pixels, sizes.inputs, wide},

@@ -32,7 +32,7 @@ int64_t count_groups(const ir::GemmSizes& sizes, const Tiling& tiling) {
 // In cycles of a core that has 128 lanes, and gets 32 bytes a cycle from the cache.
 double estimate(const ir::GemmSizes& sizes, const Tiling& tiling, const Limits& limits) {
   constexpr int64_t kLanes = 128;
-  constexpr int64_t kLeastStepCycles = 500;  // The wait for a block.
+  constexpr int64_t kFetchCycles = 500;
   constexpr int64_t kSetupInstructions = 200;
   constexpr int64_t kLaunchCycles = 8000;
   const Tile& tile = tiling.tile;
@@ -43,9 +43,10 @@ double estimate(const ir::GemmSizes& sizes, const Tiling& tiling, const Limits& 
   const int64_t ends = tile.invocations() * kSetupInstructions / kLanes + tile.rows * tile.columns / 8;
   const int64_t steps = tiling.part_depth / tile.depth;
   const auto rounds = static_cast<double>(divide_up(count_groups(sizes, tiling), limits.cores));
-  // Workgroups on one core hide one another's waits.
-  const double cycles = std::max(rounds * static_cast<double>(steps * step + ends),
-                                 static_cast<double>(steps * std::max(step, kLeastStepCycles) + ends));
+  // A workgroup also waits: for its blocks, for shared memory and at barriers. Those on one core wait
+  // together.
+  const int64_t wait = std::max(kFetchCycles - step, step / 2);
+  const double cycles = rounds * static_cast<double>(steps * step + ends) + static_cast<double>(steps * wait);
   if (tiling.parts == 1) return cycles;
   const int64_t terms = sizes.batch * sizes.m * sizes.n * tiling.parts;
   return cycles + static_cast<double>(kLaunchCycles + divide_up(terms, 2 * limits.cores));

@@ -8,8 +8,9 @@
 #include "stencil.glsl"
 
 layout(local_size_x_id = 2) in;
-layout(constant_id = 3) const uint kTaps = 1;
-layout(constant_id = 4) const bool kHasQuads = false;
+layout(constant_id = 3) const uint kInvocations = 1;  // Metal cannot size an array by the built-in.
+layout(constant_id = 4) const uint kTaps = 1;
+layout(constant_id = 5) const bool kHasQuads = false;
 
 layout(push_constant) uniform Parameters {
   uint first_group;
@@ -19,7 +20,7 @@ layout(push_constant) uniform Parameters {
   Axis y, x;
 } p;
 
-shared vec4 staged[kTaps][gl_WorkGroupSize.x];
+shared vec4 staged[kTaps][kInvocations];
 
 void main() {
   const uint taps = p.y.taps * p.x.taps;
@@ -31,7 +32,7 @@ void main() {
   const uint channel = 4 * (GROUP_INDEX / batches % bands * p.wide + lane);
   const int count = min(int(p.channels - channel), 4);
   const uint seat = gl_LocalInvocationID.x / p.wide;
-  const uint seats = gl_WorkGroupSize.x / p.wide;
+  const uint seats = kInvocations / p.wide;
 
   const uvec2 origin = uvec2(find_phase(p.y, 0).origin, find_phase(p.x, 0).origin);
   const uvec2 size = uvec2(p.y.sources, p.x.sources);
@@ -63,7 +64,7 @@ void main() {
   barrier();
   [[dont_unroll]] for (uint i = seat; i < min(kTaps, taps - first_tap) && count > 0; i += seats) {
     vec4 total = vec4(0.0);
-    for (uint other = lane; other < gl_WorkGroupSize.x; other += p.wide) total += staged[i][other];
+    for (uint other = lane; other < kInvocations; other += p.wide) total += staged[i][other];
     finish(p.result, (part * taps + first_tap + i) * p.channels + channel, count, total);
   }
 }

@@ -225,6 +225,13 @@ TEST(Convolution, AnImageOfNanSpoilsOnlyItsOwnOutputs) {
   EXPECT_TRUE(agrees(inputs, with_gradients({{2, 2}, {1, 1}, kSame}), kSumTolerance));
 }
 
+TEST(Convolution, NanThatComesLastInEverySumIsKept) {
+  const Tensors inputs = {random({1024, 1, 2, 320}), random({1, 2, 320, 64})};
+  for (int64_t i = 639; i < inputs[0].count(); i += 640) inputs[0].data<float>()[i] = kNan;
+  const MayLeaveGpu allowed;  // It would take too long to check them all there.
+  EXPECT_TRUE(agrees(inputs, forward({})));
+}
+
 TEST(Convolution, RejectsShapesThatDoNotFit) {
   EXPECT_EQ(rejection({random({8, 32, 32, 3}), random({3, 3, 4, 16})}, forward({})),
             "convolve 'layer': the input [8,32,32,3] has 3 channels, but the filter [3,3,4,16] needs a "
