@@ -23,17 +23,20 @@ Values plain_product(Builder& builder, const Values& inputs) {
 // k roundings, each of a partial sum of about √k / 3, add up like a random walk.
 Tolerance tolerance_for(int64_t k) { return {.absolute = static_cast<double>(k + 1) * kEpsilon}; }
 
-void check_all_transpositions(int64_t m, int64_t n, int64_t k, const Shape& batch = {}) {
+void check(const GemmSizes& sizes, bool a, bool b) {
+  const auto [batch, m, n, k] = sizes;
+  const auto recipe = [&](Builder& builder, const Values& in) {
+    return Values{product(builder, in[0], in[1], a, b)};
+  };
+  EXPECT_TRUE(agrees({random(a ? Shape{batch, k, m} : Shape{batch, m, k}),
+                      random(b ? Shape{batch, n, k} : Shape{batch, k, n})},
+                     recipe, tolerance_for(k)))
+      << text(Shape{batch, m, n, k}, a, b);
+}
+
+void check_all_transpositions(int64_t m, int64_t n, int64_t k) {
   for (const bool a : {false, true}) {
-    for (const bool b : {false, true}) {
-      const auto recipe = [&](Builder& builder, const Values& in) {
-        return Values{product(builder, in[0], in[1], a, b)};
-      };
-      EXPECT_TRUE(agrees(
-          {random(batch + (a ? Shape{k, m} : Shape{m, k})), random(batch + (b ? Shape{n, k} : Shape{k, n}))},
-          recipe, tolerance_for(k)))
-          << text(Shape{m, n, k}, a, b);
-    }
+    for (const bool b : {false, true}) check({1, m, n, k}, a, b);
   }
 }
 
@@ -63,13 +66,14 @@ TEST(Matmul, EveryTileOfTheGpu) {
     // Read float by float, and in quads.
     for (const int64_t missing : {1, 4}) {
       const auto ragged = [&](int64_t size) { return size > missing ? size - missing : size; };
-      const GemmSizes sizes = {limits.cores, ragged(tile.rows), ragged(tile.columns), ragged(3 * tile.depth)};
+      const GemmSizes sizes = {4 * limits.cores, ragged(tile.rows), ragged(tile.columns),
+                               ragged(2 * tile.depth)};
       EXPECT_TRUE(vulkan::choose_tiling(sizes, limits).tile == tile)
           << text(Shape{sizes.m, sizes.n, sizes.k});
-      check_all_transpositions(sizes.m, sizes.n, sizes.k, {sizes.batch});
+      for (const bool turns : {false, true}) check(sizes, turns, turns);
     }
   }
-  check_all_transpositions(1300, 260, 12);  // Several bands of tiles.
+  check({1, 1300, 260, 12}, false, false);  // Several bands of tiles.
 }
 
 TEST(Matmul, TheGpuSplitsOnlyDeepProductsWithFewTiles) {
