@@ -188,19 +188,20 @@ class Compiler {
     std::map<uint32_t, uint32_t> taken;
     std::set<uint32_t> free;
     std::vector<Step> steps;
-    for (auto step = program_.steps.rbegin(); step != program_.steps.rend(); ++step) {
-      if (step->code == kKeep) {
-        const auto entry = taken.extract(step->first);
+    std::ranges::reverse(program_.steps);
+    for (Step step : program_.steps) {
+      if (step.code == kKeep) {
+        const auto entry = taken.extract(step.first);
         if (entry.empty()) continue;
-        free.insert(step->first = entry.mapped());
-      } else if (step->operand == kRegister) {
-        if (!taken.contains(step->first)) {
+        free.insert(step.first = entry.mapped());
+      } else if (step.operand == kRegister) {
+        if (!taken.contains(step.first)) {
           if (free.empty()) free.insert(static_cast<uint32_t>(program_.registers++));
-          taken[step->first] = free.extract(free.begin()).value();
+          taken[step.first] = free.extract(free.begin()).value();
         }
-        step->first = taken[step->first];
+        step.first = taken[step.first];
       }
-      steps.push_back(*step);
+      steps.push_back(step);
     }
     program_.steps.assign(steps.rbegin(), steps.rend());
   }
