@@ -69,7 +69,9 @@ Quad gather(Ref ref, uint type, uvec4 at) {
 }
 
 void scatter(Ref ref, uint type, uvec4 at, Quad x, uint count) {
-  if (type == kBool) {
+  if (type == kBool && at == at.x + kLanes && ((ref + at.x) & 3u) == 0u) {
+    store_word(ref & ~3u, ((ref & 3u) + at.x) >> 2, x.low.x | x.low.y << 8 | x.low.z << 16 | x.low.w << 24);
+  } else if (type == kBool) {
     [[unroll]] for (uint lane = 0u; lane < 4u; ++lane) {
       if (lane < count) store_byte(ref, at[lane], x.low[lane]);
     }

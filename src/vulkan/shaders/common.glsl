@@ -6,7 +6,6 @@
 #define COMMON_GLSL
 
 #extension GL_EXT_control_flow_attributes : require
-#extension GL_EXT_shader_8bit_storage : require
 
 #define GROUP_INDEX (p.first_group + gl_WorkGroupID.x)
 
@@ -16,8 +15,8 @@
 
 layout(binding = 0) readonly buffer Table { uvec4 table[]; };
 layout(binding = 1) writeonly buffer Status { uint has_faulted; };
-layout(binding = 2) buffer Bytes { uint8_t at[]; } bytes[16];
-layout(binding = 2) buffer Words { uint at[]; } words[16];
+
+// Words and bytes are reached through the quads too: MoltenVK cannot give an array of buffers a second type.
 layout(binding = 2) buffer Quads { uvec4 at[]; } quads[16];
 
 uint window_of(Ref ref) { return ref >> 28; }
@@ -26,11 +25,22 @@ uint offset_of(Ref ref) { return ref & 0x0fffffffu; }
 // Bad data, such as an id outside its table. The step's results are dropped, and the CPU gives the error.
 void fault() { has_faulted = 1u; }
 
-uint load_byte(Ref ref, uint i) { return uint(bytes[window_of(ref)].at[offset_of(ref) + i]); }
-void store_byte(Ref ref, uint i, uint value) { bytes[window_of(ref)].at[offset_of(ref) + i] = uint8_t(value); }
+#define WORD_AT(ref, number) quads[window_of(ref)].at[(number) >> 2][(number) & 3u]
 
-uint load_word(Ref ref, uint i) { return words[window_of(ref)].at[(offset_of(ref) >> 2) + i]; }
-void store_word(Ref ref, uint i, uint value) { words[window_of(ref)].at[(offset_of(ref) >> 2) + i] = value; }
+uint load_word(Ref ref, uint i) { return WORD_AT(ref, (offset_of(ref) >> 2) + i); }
+void store_word(Ref ref, uint i, uint value) { WORD_AT(ref, (offset_of(ref) >> 2) + i) = value; }
+
+uint load_byte(Ref ref, uint i) {
+  const uint byte = offset_of(ref) + i;
+  return WORD_AT(ref, byte >> 2) >> 8u * (byte & 3u) & 255u;
+}
+
+// The word's other bytes may be another invocation's.
+void store_byte(Ref ref, uint i, uint value) {
+  const uint byte = offset_of(ref) + i, shift = 8u * (byte & 3u);
+  atomicAnd(WORD_AT(ref, byte >> 2), ~(255u << shift));
+  atomicOr(WORD_AT(ref, byte >> 2), (value & 255u) << shift);
+}
 
 // The words [i, i + 4), which must be aligned to 16 bytes.
 bool is_quad(Ref ref, uint i) { return (((ref >> 2) + i) & 3u) == 0u; }
