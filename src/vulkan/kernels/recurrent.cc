@@ -61,10 +61,12 @@ class Layer : public ir::RecurrentLayer {
     const Extent x_gates = site_.scratch_floats(lines_ * columns_);
     const Extent h_gates = cell == ir::Cell::kGru ? site_.scratch_floats(lines_ * columns_) : x_gates;
     const auto has = [&](int operand) { return ir::is_present(site_.shape(operand)); };
+    // The loop loads it without a branch, so an absent one needs some memory too.
+    const Extent cotangent = has(kOutputCotangent) ? site_.operand(kOutputCotangent) : reserve.factors;
     run_time_loop(site_, *this,
                   {.is_backward = true,
                    .constants = {},
-                   .parameters = {Reads{reserve.factors}, Reads{reserve.links}, reads(kOutputCotangent),
+                   .parameters = {Reads{reserve.factors}, Reads{reserve.links}, Reads{cotangent},
                                   reads(kHCotangent), reads(kCCotangent), Writes{x_gates}, Writes{h_gates},
                                   Writes{site_.result(kH0)}, Writes{site_.result(kC0)}, has(kOutputCotangent),
                                   has(kHCotangent), has(kCCotangent)}});

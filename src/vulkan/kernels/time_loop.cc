@@ -53,7 +53,7 @@ std::optional<Tiling> tile_whole(const ir::RecurrentLayer& layer, const Limits& 
     tiling.slices *= 2;
   }
   const int64_t quads = depth / tiling.slices;
-  tiling.held = quads <= 16 ? quads : 12;
+  tiling.held = quads <= 16 ? quads : 8;  // Loads in flight need registers too.
   tiling.burst = tiling.held == quads ? 0 : std::gcd(quads - tiling.held, 4);
 
   // Rows go together once the device is full. Those that stream their weights fill a core alone.
@@ -121,7 +121,7 @@ int64_t phases_in_a_launch(const ir::RecurrentLayer& layer, const Tiling& tiling
   if (tiling.schedule != Schedule::kWhole) return 1;
   // A driver need not unroll anything.
   const int64_t quads = depth_of(layer, tiling.width) / tiling.slices;
-  return kMostTurns / (quads * (tiling.rows + 2) + 2 * tiling.rows + tiling.slices + 24);
+  return kMostTurns / (3 * round_up(quads, 4) * (tiling.rows + 1) + tiling.slices + 32);
 }
 
 int options_of(const ir::RecurrentLayer& layer) {
@@ -158,8 +158,8 @@ void run_time_loop(const Site& site, const ir::RecurrentLayer& layer, const Time
                                          Writes{outgoing},
                                          Writes{states},
                                          Reads{weights},
-                                         Reads{site.operand(kMask)},
                                          Reads{site.operand(kRecurrentDropout)},
+                                         Reads{layer.masked ? site.operand(kMask) : weights},
                                          layer.batch,
                                          layer.steps,
                                          layer.units,

@@ -23,7 +23,7 @@ struct Fetched {
   vec4 factors;
   vec2 links;
   float cotangent;
-  uint is_live;
+  uint mask;
 };
 
 vec4 open_cell() {
@@ -36,13 +36,15 @@ void prepare_cell() {}
 // The last phase has no turn of its own: it only completes the gradient of the initial state.
 uint turn_of(uint phase) { return p.steps - 1u - min(phase / kPhasesPerTurn, p.steps - 1u); }
 
+bool has_cotangent(uint turn) { return p.has_output_cotangent && has_output(turn); }
+
 Fetched fetch(uint phase) {
   uint turn = turn_of(phase);
   uint line = line_at(turn);
-  bool has_cotangent = p.has_output_cotangent && has_output(turn);
-  return Fetched(
-      load_lanes(p.factors, line, kGates), kCell == kSimple ? vec2(0.0) : load_lanes(p.links, line, 2u).xy,
-      has_cotangent ? load_float(p.output_cotangent, output_index(turn)) : 0.0, load_liveness(line));
+  return Fetched(load_lanes(p.factors, line, kGates),
+                 kCell == kSimple ? vec2(0.0) : load_lanes(p.links, line, 2u).xy,
+                 load_float(p.output_cotangent, has_cotangent(turn) ? output_index(turn) : 0u),
+                 load_mask(line));
 }
 
 // The second phase of a GRU that resets before the product, given the gradient of the candidate's source.
@@ -72,8 +74,8 @@ vec4 run_phase(uint phase, Fetched fetched, vec4 sums, inout vec4 state) {
   // The gradients enter the cell if the step is live, and else pass it by. The cell still runs, on zeros, so
   // that a NaN in a masked step spreads as it does in TensorFlow.
   float h = 0.0, c = 0.0;
-  state[kOutput] += fetched.cotangent;
-  if (fetched.is_live != 0u) {
+  if (has_cotangent(turn_of(phase))) state[kOutput] += fetched.cotangent;
+  if (is_live(fetched.mask, line)) {
     h = state[kH] + state[kOutput];
     c = state[kCarry];
     state = vec4(0.0);

@@ -27,11 +27,13 @@ layout(push_constant) uniform Parameters {
   uint first_group;
   uint first_phase, end_phase;
   Ref incoming, outgoing, states;  // From launch to launch.
-  Ref weights, mask, dropout;
+  Ref weights, dropout;
+  Ref mask;  // Some memory, even if there is no mask.
   uint batch, steps, units, padded, dropouts, options;
   OWN_PARAMETERS
 } p;
 
+// An invocation with no cell of its own has another's here, which it only reads.
 uint row, unit;
 vec4 dropout;  // Of h, for each gate.
 
@@ -42,7 +44,16 @@ uint last_phase() { return p.steps * kPhasesPerTurn; }
 // The cell's row of x at `turn`, among batch * steps.
 uint line_at(uint turn) { return row * p.steps + (has(kReverse) ? p.steps - 1u - turn : turn); }
 
-uint load_liveness(uint line) { return has(kMasked) ? load_byte(p.mask, line) : 1u; }
+// The mask's word that has the line's byte. To pick the byte at once would be to wait for the load. So would
+// the move to a scalar register, which a compiler makes if it sees that all invocations load the same word.
+uint load_mask(uint line) {
+  uint hidden_zero = uint(unit >= p.units);
+  return load_word(p.mask & ~3u, (has(kMasked) ? ((p.mask & 3u) + line) >> 2 : 0u) + hidden_zero);
+}
+
+bool is_live(uint mask, uint line) {
+  return !has(kMasked) || (mask >> 8u * ((p.mask + line) & 3u) & 1u) != 0u;
+}
 
 // In a tensor [batch, units].
 uint cell_index() { return row * p.units + unit; }

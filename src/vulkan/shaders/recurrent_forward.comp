@@ -28,7 +28,7 @@ const uint kUpdate = 1u, kUpdateSlope = 2u;  // Of a GRU, between the two phases
 
 struct Fetched {
   vec4 from_x;
-  uint is_live;
+  uint mask;
 };
 
 vec4 input_bias, recurrent_bias;
@@ -131,20 +131,21 @@ void prepare_cell() {
   recurrent_bias = p.has_recurrent_bias ? load_lanes(p.recurrent_bias, 0u, kGates) : vec4(0.0);
 }
 
-uint turn_of(uint phase) { return (max(phase, 1u) - 1u) / kPhasesPerTurn; }
+uint turn_of(uint phase) { return (clamp(phase, 1u, last_phase()) - 1u) / kPhasesPerTurn; }
 
 Fetched fetch(uint phase) {
   uint line = line_at(turn_of(phase));
-  return Fetched(load_lanes(p.gates, line, kGates), load_liveness(line));
+  return Fetched(load_lanes(p.gates, line, kGates), load_mask(line));
 }
 
 vec4 run_phase(uint phase, Fetched fetched, vec4 sums, inout vec4 state) {
   if (phase == 0u) return state[kH] * dropout;
   uint turn = turn_of(phase);
+  uint line = line_at(turn);
   vec4 from_x = fetched.from_x + input_bias;
   vec4 from_h = sums + recurrent_bias;
   vec4 inputs = from_x + from_h;
-  if (phase % kPhasesPerTurn != 0u) return reset_state(line_at(turn), inputs, state);
+  if (phase % kPhasesPerTurn != 0u) return reset_state(line, inputs, state);
 
   Advance advance;
   switch (kCell) {
@@ -155,9 +156,9 @@ vec4 run_phase(uint phase, Fetched fetched, vec4 sums, inout vec4 state) {
       break;
     default: advance = advance_lstm(inputs, state[kCarry]);
   }
-  if (p.keeps_reserve) save(line_at(turn), state[kH], advance);
+  if (p.keeps_reserve) save(line, state[kH], advance);
 
-  if (fetched.is_live != 0u) {
+  if (is_live(fetched.mask, line)) {
     state[kH] = state[kOutput] = advance.h;
     state[kCarry] = advance.c;
   } else if (has(kZeroMasked)) {

@@ -4,7 +4,7 @@
 // It calls:
 //   vec4 open_cell()                     the state before the first phase
 //   void prepare_cell()                  once in a launch
-//   Fetched fetch(phase)                 what a phase reads from memory; it is called a phase early
+//   Fetched fetch(phase)                 what a phase reads from memory, even one past the last
 //   vec4 run_phase(phase, fetched, sums, inout state)   gives the source
 
 const uint kUnitsPerQuad = kCell == kSimple ? 4u : 1u;
@@ -16,13 +16,14 @@ shared float simple_sources[kSchedule == kWhole && kCell == kSimple ? kRows * kW
 shared vec4 partial_sums[kSchedule != kMultiplied && kSlices > 1u ? kRows * kSlices * kWidth : 1u];
 
 uint column, slice, first_row;
+uint place;  // Its unit, or one of the padding.
 vec4 held[kHeld > 0u ? kHeld : 1u];
 
 uint depth() { return kSchedule == kWhole ? kWholeDepth : p.padded / kUnitsPerQuad; }
 
 vec4 load_weights(uint k) {
-  if (kBurst > 0u) return load_floats(p.weights, 4u * (k * p.padded + unit));
-  return gather_weights(p.weights, kGates, p.units, kIsBackward, k, unit);
+  if (kBurst > 0u) return load_floats(p.weights, 4u * (k * p.padded + place));
+  return gather_weights(p.weights, kGates, p.units, kIsBackward, k, place);
 }
 
 // Quad `k` of the sources of the workgroup's row `r`.
@@ -45,23 +46,30 @@ void share(vec4 source) {
   barrier();
 }
 
+// Adds up to four of the slice's terms, from its `first`. Their sources are loaded together.
+void add_terms(inout vec4 sums[kRows], vec4 weights[4], uint first, uint count) {
+  [[unroll]] for (uint r = 0u; r < kRows; ++r) {
+    vec4 sources[4];
+    [[unroll]] for (uint i = 0u; i < 4u; ++i) {
+      if (i < count) sources[i] = source_at(r, (first + i) * kSlices + slice);
+    }
+    [[unroll]] for (uint i = 0u; i < 4u; ++i) {
+      if (i < count) sums[r] += weights[i] * sources[i];
+    }
+  }
+}
+
 // The sums of the invocation's cell, if it has one.
 vec4 multiply() {
-  vec4 sums[kRows];
+  vec4 sums[kRows], weights[4];
   [[unroll]] for (uint r = 0u; r < kRows; ++r) sums[r] = vec4(0.0);
-  [[unroll]] for (uint i = 0u; i < kHeld; ++i) {
-    [[unroll]] for (uint r = 0u; r < kRows; ++r) sums[r] += held[i] * source_at(r, i * kSlices + slice);
+  [[unroll]] for (uint first = 0u; first < kHeld; first += 4u) {
+    [[unroll]] for (uint i = 0u; i < 4u; ++i) weights[i] = held[min(first + i, kHeld - 1u)];
+    add_terms(sums, weights, first, kHeld - first);
   }
-  if (kBurst > 0u) {
-    for (uint k = kHeld * kSlices; k < depth(); k += kBurst * kSlices) {
-      vec4 burst[kBurst > 0u ? kBurst : 1u];
-      [[unroll]] for (uint i = 0u; i < kBurst; ++i) burst[i] = load_weights(k + i * kSlices + slice);
-      [[unroll]] for (uint i = 0u; i < kBurst; ++i) {
-        [[unroll]] for (uint r = 0u; r < kRows; ++r) {
-          sums[r] += burst[i] * source_at(r, k + i * kSlices + slice);
-        }
-      }
-    }
+  for (uint first = kHeld; kBurst > 0u && first < depth() / kSlices; first += kBurst) {
+    [[unroll]] for (uint i = 0u; i < kBurst; ++i) weights[i] = load_weights((first + i) * kSlices + slice);
+    add_terms(sums, weights, first, kBurst);
   }
   if (kSlices > 1u) {
     [[unroll]] for (uint r = 0u; r < kRows; ++r) {
@@ -88,15 +96,15 @@ vec4 load_planes(Ref ref, uint count) {
 }
 
 vec4 load_source() {
-  uint at = row * p.padded + unit;
+  uint at = row * p.padded + place;
   return kCell == kSimple ? vec4(load_float(p.incoming, at)) : load_floats(p.incoming, 4u * at);
 }
 
 void store_source(vec4 source) {
-  uint at = row * p.padded + unit;
+  uint at = row * p.padded + place;
   if (kSchedule == kMultiplied) {
     [[unroll]] for (uint gate = 0u; gate < kGates; ++gate) {
-      if (unit < p.units) store_float(p.outgoing, gate * p.batch * p.units + cell_index(), source[gate]);
+      if (place < p.units) store_float(p.outgoing, gate * p.batch * p.units + cell_index(), source[gate]);
     }
   } else if (kCell == kSimple) {
     store_float(p.outgoing, at, source.x);
@@ -110,20 +118,20 @@ void main() {
   column = gl_LocalInvocationID.x % kWidth;
   slice = gl_LocalInvocationID.x / kWidth;
   first_row = GROUP_INDEX / tiles * kRows;
-  unit = GROUP_INDEX % tiles * kWidth + column;
-  row = first_row + slice;
-  bool has_row = slice < kRows && row < p.batch;
-  bool has_cell = has_row && unit < p.units;
+  place = GROUP_INDEX % tiles * kWidth + column;
+  unit = min(place, p.units - 1u);
+  row = min(first_row + slice % kRows, p.batch - 1u);
+  bool has_row = slice < kRows && first_row + slice < p.batch;
+  bool has_cell = has_row && place < p.units;
 
   [[unroll]] for (uint i = 0u; i < kHeld; ++i) held[i] = load_weights(i * kSlices + slice);
 
   vec4 state = vec4(0.0);
   vec4 source = vec4(0.0);  // It stays so in the padding.
-  Fetched next;
+  Fetched next = fetch(p.first_phase);
   if (has_cell) {
     dropout = p.dropouts > 0u ? load_planes(p.dropout, p.dropouts) : vec4(1.0);
     prepare_cell();
-    next = fetch(p.first_phase);
     if (p.first_phase == 0u) {
       state = open_cell();
     } else {
@@ -135,16 +143,13 @@ void main() {
   uint end_phase = kSchedule == kWhole ? p.end_phase : p.first_phase + 1u;
   for (uint phase = p.first_phase; phase < end_phase; ++phase) {
     Fetched fetched = next;
-    if (has_cell && phase + 1u < end_phase) next = fetch(phase + 1u);
-    vec4 sums = vec4(0.0);
-    if (phase > 0u) {
-      if (kSchedule == kWhole) share(source);
-      if (kSchedule != kMultiplied) {
-        sums = multiply();
-      } else if (has_cell) {
-        sums = load_planes(p.incoming, kGates);
-      }
+    if (kSchedule == kWhole) {
+      share(source);
+      // Every invocation fetches: after a load in a branch, compilers wait for all loads.
+      next = fetch(phase + 1u);
     }
+    vec4 sums = vec4(0.0);
+    if (phase > 0u) sums = kSchedule == kMultiplied ? load_planes(p.incoming, kGates) : multiply();
     if (has_cell) source = run_phase(phase, fetched, sums, state);
   }
 

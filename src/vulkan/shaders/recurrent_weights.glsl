@@ -12,9 +12,10 @@ vec4 gather_weights(Ref kernel, uint gates, uint units, bool is_backward, uint k
   [[unroll]] for (uint lane = 0u; lane < 4u; ++lane) {
     uint gate = gates == 1u ? 0u : lane;
     uint other = gates == 1u ? 4u * k + lane : k;
-    uvec2 place = is_backward ? uvec2(unit, other) : uvec2(other, unit);
-    if (gate < gates && other < units && unit < units) {
-      quad[lane] = load_float(kernel, (place.x * gates + gate) * units + place.y);
+    uvec2 place = min(is_backward ? uvec2(unit, other) : uvec2(other, unit), units - 1u);
+    if (gate < gates) {
+      float weight = load_float(kernel, (place.x * gates + gate) * units + place.y);
+      quad[lane] = max(other, unit) < units ? weight : 0.0;
     }
   }
   return quad;
