@@ -26,24 +26,20 @@ void need(bool is_there, const Adapter& adapter, const char* what) {
   if (!is_there) fail(ErrorCode::kUnsupported, adapter.name, " lacks ", what);
 }
 
-void read_features(Adapter& adapter) {
-  VkPhysicalDeviceVulkan12Features newer = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
-  VkPhysicalDeviceFeatures2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &newer};
-  vkGetPhysicalDeviceFeatures2(adapter.handle, &all);
-  need(all.features.shaderInt64 != 0, adapter, "64-bit integers");
-  need(all.features.shaderStorageBufferArrayDynamicIndexing != 0, adapter, "indexing of buffer arrays");
-  need(newer.storageBuffer8BitAccess != 0, adapter, "8-bit storage");
-  adapter.has_int8 = newer.shaderInt8 != 0;
+void check_features(const Adapter& adapter) {
+  VkPhysicalDeviceFeatures features;
+  vkGetPhysicalDeviceFeatures(adapter.handle, &features);
+  need(features.shaderInt64 != 0, adapter, "64-bit integers");
+  need(features.shaderStorageBufferArrayDynamicIndexing != 0, adapter, "indexing of buffer arrays");
 }
 
 void read_limits(Adapter& adapter, const VkPhysicalDeviceLimits& limits) {
-  constexpr int64_t kLargestWindow = int64_t{1} << 28;  // What a Ref can reach.
   const Limits least;
   adapter.limits = {
       .shared_bytes = limits.maxComputeSharedMemorySize,
       .invocations = std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
       .window_bytes =
-          std::min<int64_t>(limits.maxStorageBufferRange, kLargestWindow) / kAreaAlignment * kAreaAlignment,
+          std::min<int64_t>(limits.maxStorageBufferRange, INT32_MAX) / kAreaAlignment * kAreaAlignment,
       .is_software = adapter.type == VK_PHYSICAL_DEVICE_TYPE_CPU};
   need(adapter.limits.shared_bytes >= least.shared_bytes, adapter, "32 KiB of shared memory");
   need(adapter.limits.invocations >= least.invocations, adapter, "workgroups of 256");
@@ -101,7 +97,7 @@ Adapter examine(VkPhysicalDevice handle) {
   need(properties.apiVersion >= VK_API_VERSION_1_2, adapter, "Vulkan 1.2");
   adapter.driver = text(adapter.name, ' ', properties.driverVersion, ' ');
   for (const uint8_t byte : properties.pipelineCacheUUID) adapter.driver += text(std::hex, int{byte});
-  read_features(adapter);
+  check_features(adapter);
   read_limits(adapter, properties.limits);
   read_extensions(adapter);
   if (adapter.limits.is_software && !can_isolate_drivers())

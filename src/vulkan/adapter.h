@@ -23,7 +23,7 @@ struct Adapter {
   Limits limits;
   uint32_t queue_family = 0;
   std::vector<const char*> extensions;  // Those to enable.
-  bool has_int8 = false, has_budget = false;
+  bool has_budget = false;
   int64_t import_alignment = 0;  // 0 if it cannot import host memory.
   int64_t largest_block = 0;
   double tick_nanoseconds = 0;  // 0 if it has no timestamps.

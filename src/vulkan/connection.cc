@@ -10,12 +10,7 @@ Connection::Connection(const Adapter& adapter) : adapter_(adapter) {
                                          .pQueuePriorities = &priority};
   const VkPhysicalDeviceFeatures features = {.shaderStorageBufferArrayDynamicIndexing = VK_TRUE,
                                              .shaderInt64 = VK_TRUE};
-  const VkPhysicalDeviceVulkan12Features newer = {
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
-      .storageBuffer8BitAccess = VK_TRUE,
-      .shaderInt8 = adapter.has_int8 ? VK_TRUE : VK_FALSE};
   const VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                   .pNext = &newer,
                                    .queueCreateInfoCount = 1,
                                    .pQueueCreateInfos = &queue,
                                    .enabledExtensionCount = length_of(adapter.extensions),
