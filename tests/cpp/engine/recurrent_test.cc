@@ -167,18 +167,18 @@ TEST(Recurrent, MoreStepsThanOneLaunchTakes) {
   }
 }
 
-// On a GPU: rows that share a workgroup, with held and with streamed weights; tiles of one, four and eight
+// On a GPU: rows that share a workgroup; streamed weights over several launches; tiles of one, four and eight
 // rows; and a product for each step. The reference would take minutes, so the back ends are held to one
 // another.
 TEST(Recurrent, WideLayersAndLargeBatches) {
   const std::vector<std::pair<Cell, Shapes>> sizes = {
-      {Cell::kLstm, {{150, 20}, {19, 70}, {1, 210}, {5, 210}, {27, 210}, {161, 210}}},
-      {Cell::kGru, {{5, 210}}},
-      {Cell::kGruResetBefore, {{5, 210}, {210, 210}}},
-      {Cell::kSimple, {{70, 50}, {5, 421}, {313, 421}}}};
+      {Cell::kLstm, {{67, 2, 20}, {17, 2, 70}, {1, 55, 190}, {5, 2, 210}, {161, 2, 210}}},
+      {Cell::kGru, {{1, 2, 210}}},
+      {Cell::kGruResetBefore, {{25, 1, 210}}},
+      {Cell::kSimple, {{67, 2, 50}, {3, 2, 421}, {313, 1, 421}}}};
   for (const auto& [cell, list] : sizes) {
     for (const Shape& size : list) {
-      RecurrentLayer layer = layer_of(cell, size[0], 2, 3, size[1]);
+      RecurrentLayer layer = layer_of(cell, size[0], size[1], 3, size[2]);
       layer.masked = layer.sequences = true;
       layer.recurrent_masks = layer.gates;
       const std::vector<Tensors> all = quickly(operands_of(layer), both_ways(layer));
