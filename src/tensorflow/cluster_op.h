@@ -19,7 +19,7 @@ struct Wire {
   Endpoint endpoint;
   DType dtype = DType::kFloat32;
   bool is_inside = false;
-  bool is_weight = false;  // It comes straight from a ReadVariableOp outside.
+  bool is_weight = false;  // It comes straight from a ReadVariableOp or a constant outside.
 };
 
 // Puts a cluster op together. Values cross its border only as they are asked for.

@@ -45,7 +45,9 @@ struct Ledger {
   Wire follow(Port port, Names& waits) const {
     const NodeDef& node = survey.topology.node(port.node);
     if (homes[port.node] == nullptr) {
-      return {.endpoint = {node.name, port.index}, .is_weight = access_of(node) == Access::kRead};
+      const bool is_constant = node.op == "Const" && !survey.is_exposed(port.node);
+      return {.endpoint = {node.name, port.index},
+              .is_weight = is_constant || access_of(node) == Access::kRead};
     }
     const Substitute& substitute = substitutes.at(port);
     if (substitute.must_wait) waits.insert(completions[port.node]);

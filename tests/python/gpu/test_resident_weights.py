@@ -11,7 +11,18 @@ import pytest
 import tensorflow as tf
 from support import assert_same
 from tensorflow.python import pywrap_tfe
-from traffic import BATCH, WEIGHT_BYTES, after_each_step, counting, data, fit, model_of, state_of, steady_step
+from traffic import (
+    BATCH,
+    WEIGHT_BYTES,
+    after_each_step,
+    counting,
+    data,
+    fit,
+    model_of,
+    numbers,
+    state_of,
+    steady_step,
+)
 
 needs_tf_keras = pytest.mark.skipif(
     not importlib.util.find_spec("tf_keras"), reason="tf-keras is not installed"
@@ -21,7 +32,9 @@ either_keras = pytest.mark.parametrize("package", ["keras", pytest.param("tf_ker
 
 def traffic_of_a_step(package):
     entry_points = dict(vars(pywrap_tfe))
-    step = steady_step(model_of(package), *data(6), BATCH, verbose=1)
+    large_constant = numbers(64, 64)
+    middle = importlib.import_module(package).layers.Lambda(lambda x: tf.matmul(x, large_constant))
+    step = steady_step(model_of(package, middle), *data(6), BATCH, verbose=1)
     assert vars(pywrap_tfe) == entry_points
     return step
 
