@@ -170,6 +170,31 @@ def test_reported_fault(gpu, name):
     gpu.compare(on_the_gpu, name, tolerance=2e-4)
 
 
+def legacy_adam_in_float64():
+    import tf_keras
+
+    variables = [tf.Variable(numbers(33, 2, seed=seed).astype("float64")) for seed in range(2)]
+    optimizer = tf_keras.optimizers.legacy.Adam(0.1)
+    for _ in range(6):
+        with tf.device("/GPU:0"):
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_sum(tf.sin(variables[0][1:, 0] * variables[1][:-1, 1]))
+            optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables, strict=True))
+    return [variable.numpy() for variable in variables]
+
+
+def all_data_as_constants():
+    with tf.Graph().as_default(), tf.compat.v1.Session().as_default():
+        model = model_of("tf_keras")
+        return model.fit(*map(tf.constant, data(8)), steps_per_epoch=4, verbose=0).history
+
+
+def test_faults_with_tf_keras(gpu):
+    pytest.importorskip("tf_keras")
+    gpu.compare(legacy_adam_in_float64, tolerance=0)
+    gpu.compare(on_the_gpu, "all_data_as_constants", tolerance=1e-4)
+
+
 def step_of(workload):
     """The workloads' models, on batches that a software device can afford."""
     if workload == "masked_lstm":

@@ -1,15 +1,17 @@
 """Under `fit` the variables stay on the GPU, and whoever looks at them sees their current values."""
 
 import importlib.util
+import multiprocessing
 import os
 import signal
 import threading
+import time
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import assert_same
+from support import TIMEOUT_SECONDS, assert_same
 from tensorflow.python import pywrap_tfe
 from traffic import (
     BATCH,
@@ -22,7 +24,10 @@ from traffic import (
     numbers,
     state_of,
     steady_step,
+    totals,
 )
+
+import wootz
 
 needs_tf_keras = pytest.mark.skipif(
     not importlib.util.find_spec("tf_keras"), reason="tf-keras is not installed"
@@ -80,6 +85,14 @@ def meddle(package, folder):
         signal.raise_signal(signal.SIGUSR1)
         signal.signal(signal.SIGUSR1, before)
 
+    def in_a_fork():
+        ours, theirs = multiprocessing.Pipe()
+        child = multiprocessing.get_context("fork").Process(target=lambda: theirs.send(kernel.numpy()))
+        child.start()
+        assert ours.poll(TIMEOUT_SECONDS)
+        seen.append(ours.recv())
+        child.join()
+
     ways = [
         lambda: seen.append(state_of(model)),
         lambda: seen.append(tf.matmul(x, getattr(kernel, "_value", kernel)).numpy()),
@@ -91,6 +104,7 @@ def meddle(package, folder):
             tf.train.load_variable(checkpoint.write(path + "c"), "kernel/.ATTRIBUTES/VARIABLE_VALUE")
         ),
         in_thread,
+        in_a_fork,
         in_signal_handler,
         lambda: model.set_weights([weight / 2 for weight in model.get_weights()]),
     ]
@@ -229,3 +243,26 @@ def bad_batch():
 )
 def test_no_stale_weight_is_seen(gpu, scenario):
     gpu.compare(*scenario, tolerance=1e-4)
+
+
+def train_until_auto_has_moved(steps):
+    """Stops after so many steps, or else a few after the move."""
+    model, before = model_of(), totals()
+
+    def stop(step):
+        model.stop_training = step + 1 == steps if steps else (totals() - before)["gpu"] == 5
+        if not steps and step > 3:
+            time.sleep(0.1)  # The trial runs beside the steps.
+
+    fit(model, 1000, callbacks=[after_each_step(model, stop)])
+    return state_of(model), int(model.optimizer.iterations), totals() - before, str(wootz.report())
+
+
+def test_auto_moves_to_a_gpu_with_unified_memory_in_mid_training(gpu, afresh):
+    switches = "hardware,eager,flatter,unified"
+    (state, steps, counts, report), _ = afresh(
+        train_until_auto_has_moved, 0, switches=switches, device="auto"
+    )
+    assert (counts["cpu"], counts["gpu"]) == (steps - 5, 5)
+    assert "GPU ms" in report
+    assert_same(state, gpu.stock.run(train_until_auto_has_moved, steps)[0], 1e-3)
