@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,12 +17,14 @@ from pathlib import Path
 
 # Clang refuses the switches of GCC's own optimization passes.
 GCC_ONLY = re.compile(r" -f(no-)?(tree|ipa|schedule)-\S+")
+# Older versions also search the system's headers, and take twice as long.
+CLANG_TIDY = shutil.which("clang-tidy-22") or "clang-tidy"
 
 
 def check(database_folder: str, source: str) -> bool:
     """Prints the findings in `source`, and returns whether there were none."""
     command = [
-        "clang-tidy",
+        CLANG_TIDY,
         "--quiet",
         "-p",
         database_folder,

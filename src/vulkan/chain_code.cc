@@ -5,12 +5,13 @@
 #include "vulkan/launch.h"
 
 namespace wootz::vulkan {
-namespace {
 
 namespace codes {
-using uint = uint32_t;
+using uint = uint32_t;  // NOLINT(readability-identifier-naming)
 #include "vulkan/shaders/chain_codes.h"
 }  // namespace codes
+
+namespace {
 
 template <typename Enumeration>
 constexpr uint32_t number_of(Enumeration value) {

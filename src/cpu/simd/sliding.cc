@@ -171,7 +171,7 @@ HWY_FLATTEN void correlate_by(const SlidingRows p, const float* gradient, float*
     Correlation work;
     work.gradient = gradient;
     HWY_UNROLL(9)
-    for (int tap = 0; tap < kSide * kSide; ++tap) work.sums[tap] = hn::Zero(kFloats);
+    for (Vector& sum : work.sums) sum = hn::Zero(kFloats);
     slide_rows<kStride>(p, channel, work, fetcher);
     HWY_UNROLL(9)
     for (int tap = 0; tap < kSide * kSide; ++tap) {

@@ -134,9 +134,8 @@ void plan_fused(const Site& site) { Fused(site).plan(); }
 
 void plan_elementwise(const Site& site) {
   ChainWriter writer;
-  std::vector<ChainWriter::Id> operands;
-  for (int i = 0; i < std::ssize(site.operands()); ++i)
-    operands.push_back(writer.read({site.operand(i), site.dtype(i)}));
+  std::vector<ChainWriter::Id> operands(site.operands().size());
+  for (int i = 0; i < std::ssize(operands); ++i) operands[i] = writer.read({site.operand(i), site.dtype(i)});
   writer.store(writer.apply(site.attributes().get<ir::Function>("function"), operands,
                             site.node().results[0].dtype, 0),
                site.result());
