@@ -45,7 +45,7 @@ build: wheel
 test: test-cpp test-python lint
 
 test-cpp: build
-	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+	ctest --test-dir $(BUILD) --parallel 2 --output-on-failure --no-tests=error
 
 test-python: install
 	$(BIN)/python -m pytest $(PYTEST_FLAGS)

@@ -25,8 +25,11 @@ Graph rewrite(const Graph& graph, Rule rule) {
     Node node = with_operands(graph.node(id), mapped);
     builder.set_source(node.source);
     const std::optional<Values> replacement = rule(builder, node);
-    mapped.set(
-        id, replacement ? *replacement : builder.add_again(std::move(node), graph, graph.node(id).operands));
+    if (replacement) {
+      mapped.set(id, *replacement);
+    } else {
+      mapped.set(id, builder.add_again(std::move(node), graph, graph.node(id).operands));
+    }
   }
   return std::move(builder).finish(mapped.at(graph.outputs()));
 }

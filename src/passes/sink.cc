@@ -62,6 +62,7 @@ class Sinker {
     const Values border = find_border();
     if (!fits(border)) return std::nullopt;
     std::vector<bool> states;
+    states.reserve(terms_.size());
     for (const Values& terms : terms_) states.push_back(terms.empty());
     editor_.rebuild(states, border);
     for (int id = 0; id < body_.size(); ++id) {

@@ -125,6 +125,7 @@ class Cutter {
       return;
     }
     std::vector<Wire> inputs;
+    inputs.reserve(verdict.inputs.size());
     for (size_t i = 0; i < verdict.inputs.size(); ++i)
       inputs.push_back(wire(topology_.inputs(id)[i], verdict.inputs[i]));
     if (verdict.works) builder_.add(node, inputs);

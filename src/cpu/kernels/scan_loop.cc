@@ -116,6 +116,7 @@ class Walker {
 
   static std::vector<bool> invariants_of(const ir::Scan& scan) {
     std::vector<bool> marks;
+    marks.reserve(scan.roles.size());
     for (size_t i = 0; i < scan.roles.size(); ++i)
       marks.push_back(scan.roles[i] == Role::kInvariant && (scan.shared[i] || scan.blocks() == 1));
     return marks;

@@ -59,7 +59,7 @@ namespace wootz::tensorflow {
 // Each member is the function whose name is "TF_" and the member's.
 struct CApi {
 #define WOOTZ_DECLARE(name, ...) std::add_pointer_t<__VA_ARGS__> name = nullptr;
-  WOOTZ_FOR_EACH_C_FUNCTION(WOOTZ_DECLARE)
+  WOOTZ_FOR_EACH_C_FUNCTION(WOOTZ_DECLARE)  // NOLINT(readability-identifier-naming)
 #undef WOOTZ_DECLARE
 };
 // NOLINTEND(bugprone-macro-parentheses)
