@@ -138,9 +138,9 @@ KERNELS_OF_ALL_STEPS = """
 
 def test_each_layer_runs_as_one_kernel_each_way():
     folder = Path(__file__).parent
-    done = run_python(
-        KERNELS_OF_ALL_STEPS, folder, folder.parent, _WOOTZ_DEBUG="profile", TF_ENABLE_ONEDNN_OPTS=1
-    )
+    # It reads the CPU's profile.
+    settings = {"WOOTZ_DEVICE": "cpu", "_WOOTZ_DEBUG": "profile", "TF_ENABLE_ONEDNN_OPTS": 1}
+    done = run_python(KERNELS_OF_ALL_STEPS, folder, folder.parent, **settings)
     rows = [line.split() for line in done.stderr.split("  kernel\n")[1].splitlines()]
     assert not [row for row in rows if "softmax" in row]
     assert sum(int(row[1]) for row in rows if "attention" in row) == 2 * len(done.stdout.splitlines())

@@ -23,7 +23,8 @@ def test_work_before_and_after_a_branch_is_claimed():
         )
         return positive(y * positive(x))
 
-    activity = compare(function, (X, True), (X, False), (-X, False))
+    # The last sine's argument is near 6, where one rounding of it moves the result by up to 6.5e-6.
+    activity = compare(function, (X, True), (X, False), (-X, False), tolerance=1e-5)
     assert len(activity.clusters) == 2
     assert "too few" in activity.left["Exp"]
 
