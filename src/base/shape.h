@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <iosfwd>
 #include <vector>
@@ -39,5 +40,10 @@ int64_t normalize_axis(int64_t axis, int64_t rank);
 
 constexpr int64_t divide_up(int64_t value, int64_t step) { return (value + step - 1) / step; }
 constexpr int64_t round_up(int64_t value, int64_t step) { return divide_up(value, step) * step; }
+
+// The least power of two that reaches `count`, as its exponent.
+constexpr int bits_for(int64_t count) {
+  return count > 1 ? static_cast<int>(std::bit_width(static_cast<uint64_t>(count - 1))) : 0;
+}
 
 }  // namespace wootz

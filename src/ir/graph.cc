@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "ir/op.h"
+#include "ir/ops/window.h"
 
 namespace wootz::ir {
 
@@ -42,6 +43,11 @@ ValueMap<int> count_uses(const Graph& graph) {
   }
   for (const Value output : graph.outputs()) ++uses[output];
   return uses;
+}
+
+Value unaliased(const Graph& graph, Value value) {
+  while (graph.producer(value).is(kAlias)) value = graph.producer(value).operands[0];
+  return value;
 }
 
 }  // namespace wootz::ir

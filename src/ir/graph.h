@@ -63,6 +63,7 @@ class Graph {
   DType dtype(Value value) const { return type(value).dtype; }
   const Shape& shape(Value value) const;  // Throws if it is not known.
   int64_t count(Value value) const { return shape(value).count(); }
+  int64_t bytes(Value value) const { return count(value) * size_of(dtype(value)); }
 
  private:
   friend class Builder;
@@ -112,5 +113,8 @@ class ValueMap {
 
 // How many operands and outputs name each value.
 ValueMap<int> count_uses(const Graph& graph);
+
+// The value that holds the elements of `value`: itself, unless it is an alias.
+Value unaliased(const Graph& graph, Value value);
 
 }  // namespace wootz::ir

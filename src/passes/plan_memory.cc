@@ -54,7 +54,7 @@ class Arena {
 };
 
 int64_t padded_bytes(const Graph& graph, Value value) {
-  return round_up(std::max<int64_t>(graph.count(value) * size_of(graph.dtype(value)), 1), kAlignment);
+  return round_up(std::max<int64_t>(graph.bytes(value), 1), kAlignment);
 }
 
 // Takes out of `dying` a value whose bytes a chain's result can have. Those are in cache as it is written.

@@ -1,7 +1,6 @@
 #include "passes/rewrite.h"
 
 #include "ir/ops/control.h"
-#include "ir/ops/window.h"
 
 namespace wootz::passes {
 
@@ -57,11 +56,6 @@ std::vector<std::pair<std::string, Region>> control_regions(const Node& node) {
     if (const auto* region = std::get_if<Region>(&entry.value)) regions.emplace_back(entry.name, *region);
   }
   return regions;
-}
-
-Value unaliased(const Graph& graph, Value value) {
-  while (graph.producer(value).is(kAlias)) value = graph.producer(value).operands[0];
-  return value;
 }
 
 }  // namespace wootz::passes

@@ -25,7 +25,4 @@ void copy_inputs(ir::Builder& builder, const ir::Graph& graph, ir::ValueMap<ir::
 // The regions of a scan or a branch, by name.
 std::vector<std::pair<std::string, ir::Region>> control_regions(const ir::Node& node);
 
-// The value that holds the elements of `value`: itself, unless it is an alias.
-ir::Value unaliased(const ir::Graph& graph, ir::Value value);
-
 }  // namespace wootz::passes

@@ -38,8 +38,6 @@ class Scheduler {
   }
 
  private:
-  int64_t bytes_of(Value value) const { return graph_.count(value) * size_of(graph_.dtype(value)); }
-
   // The values, made by the graph itself, whose elements a node reads.
   std::set<Value> read_by(int id) const {
     std::set<Value> values;
@@ -55,9 +53,10 @@ class Scheduler {
     if (graph_.node(id).is(kAlias)) return true;
     int64_t allowance = kNegligibleBytes;
     // What others still need counts for a little: this node would keep it alive after them.
-    for (const Value value : read_by(id)) allowance += bytes_of(value) / (reads_left_[value] == 1 ? 1 : 4);
+    for (const Value value : read_by(id))
+      allowance += graph_.bytes(value) / (reads_left_[value] == 1 ? 1 : 4);
     for (Value result{id, 0}; result.index < std::ssize(graph_.node(id).results); ++result.index) {
-      if (!is_output(result)) allowance -= bytes_of(result);
+      if (!is_output(result)) allowance -= graph_.bytes(result);
     }
     return allowance >= 0;
   }

@@ -65,7 +65,7 @@ class GpuProgram::Run {
     for (size_t i = 0; i < plan_.results.size(); ++i) {
       const ir::Value value = program_.memory_.results[i];
       const DType dtype = program_.graph_.dtype(value);
-      const int64_t bytes = program_.graph_.count(value) * size_of(dtype);
+      const int64_t bytes = program_.graph_.bytes(value);
       const auto resident = std::make_shared<Resident>(nullptr, bytes, lodging_, plan_.results[i].offset,
                                                        program_.output_of_[i]);
       give_host_buffer(*resident, pool, may_defer, delivery == Delivery::kRehearsal);
@@ -188,8 +188,7 @@ bool GpuProgram::is_worthwhile(const Holdings& holdings) const {
   constexpr double kSubmitCost = 5e8, kDispatchCost = 5e6, kByteCost = 50;
   int64_t bytes = 0;
   const auto cross = [&](const ir::Values& values, const std::vector<bool>& stays) {
-    for (size_t i = 0; i < values.size(); ++i)
-      bytes += stays[i] ? 0 : graph_.count(values[i]) * size_of(graph_.dtype(values[i]));
+    for (size_t i = 0; i < values.size(); ++i) bytes += stays[i] ? 0 : graph_.bytes(values[i]);
   };
   cross(graph_.inputs(), holdings.is_weight);
   cross(graph_.outputs(), holdings.is_deferrable);

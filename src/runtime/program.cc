@@ -27,8 +27,7 @@ Program::Program(ir::Graph graph, const ir::Backend& backend, const std::vector<
     : graph_(optimized(std::move(graph), backend.threads())),
       plan_(passes::plan_memory(graph_)),
       executable_(backend.compile(graph_, plan_, weights)) {
-  for (const ir::Value result : plan_.results)
-    result_bytes_ += graph_.count(result) * size_of(graph_.dtype(result));
+  for (const ir::Value result : plan_.results) result_bytes_ += graph_.bytes(result);
 }
 
 std::vector<Tensor> Program::run(ir::Operands inputs, Store& store, BufferPool& pool) const {
@@ -37,7 +36,7 @@ std::vector<Tensor> Program::run(ir::Operands inputs, Store& store, BufferPool& 
   results.reserve(plan_.results.size());
   for (const ir::Value value : plan_.results) {
     const DType dtype = graph_.dtype(value);
-    results.emplace_back(dtype, graph_.shape(value), pool.take(graph_.count(value) * size_of(dtype)));
+    results.emplace_back(dtype, graph_.shape(value), pool.take(graph_.bytes(value)));
   }
   executable_->run(inputs, results, store);
   return plan_.outputs_of(graph_, inputs, results);

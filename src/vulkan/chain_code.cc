@@ -1,15 +1,9 @@
 #include "vulkan/chain_code.h"
 
-#include <bit>
-
+#include "vulkan/codes.h"
 #include "vulkan/launch.h"
 
 namespace wootz::vulkan {
-
-namespace codes {
-using uint = uint32_t;  // NOLINT(readability-identifier-naming)
-#include "vulkan/shaders/chain_codes.h"
-}  // namespace codes
 
 namespace {
 
@@ -78,7 +72,7 @@ uint32_t Table::add_window(const ir::Window& window) {
   const uint32_t place = add({window.shape.rank(), window.offset});
   for (int64_t axis = window.shape.rank() - 1; axis >= 0; --axis) {
     const int64_t size = window.shape[axis];
-    const auto shift = static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(size - 1)));
+    const int64_t shift = bits_for(size);
     add({size, window.strides[axis], (((int64_t{1} << shift) - size) << 32) / size + 1, shift});
   }
   return place;

@@ -1,20 +1,16 @@
 #include "vulkan/job.h"
 
-#include <bit>
 #include <cstring>
 
 #include "base/error.h"
 #include "ir/ops/reduction.h"
+#include "vulkan/codes.h"
 #include "vulkan/launch.h"
 
 namespace wootz::vulkan {
 namespace {
 
-constexpr int kGroupBits = 8;
-
-int bits_for(int64_t count) {
-  return static_cast<int>(std::bit_width(static_cast<uint64_t>(std::max<int64_t>(count, 1) - 1)));
-}
+constexpr int kGroupBits = codes::kGroupBits;
 
 }  // namespace
 

@@ -17,10 +17,6 @@ constexpr int64_t kUnsharedBytes = 4 << 20;
 // A chain leaves the other windows to the workspace, the results and the constants.
 constexpr size_t kMostInputs = kWindows - 6;
 
-int64_t bytes_of(const ir::Graph& graph, ir::Value value) {
-  return graph.count(value) * size_of(graph.dtype(value));
-}
-
 }  // namespace
 
 void Planner::walk(const ir::Graph& graph, const ir::MemoryPlan* memory, const std::vector<Extent>& inputs,
@@ -29,16 +25,12 @@ void Planner::walk(const ir::Graph& graph, const ir::MemoryPlan* memory, const s
   const int64_t outer_stack = stack_bytes_;
   const ir::ValueMap<int> uses = ir::count_uses(graph);
   ir::ValueMap<Extent> places(graph);
-  for (size_t i = 0; i < values.size(); ++i) {
-    ir::Value value = values[i];
-    while (graph.producer(value).is(ir::kAlias)) value = graph.producer(value).operands[0];
-    places[value] = targets[i];
-  }
+  for (size_t i = 0; i < values.size(); ++i) places[unaliased(graph, values[i])] = targets[i];
   for (size_t i = 0; i < inputs.size(); ++i) places[graph.inputs()[i]] = inputs[i];
 
   std::optional<Extent> arena;
   const auto find_place = [&](ir::Value value) {
-    const int64_t bytes = bytes_of(graph, value);
+    const int64_t bytes = graph.bytes(value);
     if (const std::optional<Extent> place = take_unshared(bytes)) return *place;
     if (memory == nullptr) return take_from_stack(bytes);
     if (!arena) arena = take_from_stack(memory->arena_bytes);

@@ -45,7 +45,7 @@ class Walker {
       const ir::Value value = body.outputs()[i];
       const bool is_state = i < std::ssize(states_);
       Output output{track(site.result_shape(i), body.dtype(value), !is_state, false), plan.places[value],
-                    body.count(value) * size_of(body.dtype(value))};
+                    body.bytes(value)};
       if (is_state) output.buffers = {memory_.add_bytes(output.bytes), memory_.add_bytes(output.bytes)};
       outputs_.push_back(output);
     }

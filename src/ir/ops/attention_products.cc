@@ -16,11 +16,11 @@ bool is_transposed(const Node& product, int side) {
 // Nothing if that side is scores.
 std::optional<Factor> find_factor(const Graph& body, const Node& product, int side) {
   const Shape& shape = body.shape(product.operands[side]);
-  int id = holder_of(body, product.operands[side]);
+  int id = unaliased(body, product.operands[side]).node;
   Window window = Window::whole(shape);
   if (body.node(id).is(kWindow)) {
     window = Window::of(body.node(id).attributes);
-    id = holder_of(body, body.node(id).operands[0]);
+    id = unaliased(body, body.node(id).operands[0]).node;
   }
   if (!body.node(id).is(kInput)) return std::nullopt;
   const Stack stack = Stack::of(window, shape).value();
@@ -35,7 +35,7 @@ AttentionProducts::Sink find_sink(const Graph& body, int result) {
   const Shape& shape = body.shape(made);
   const Window order = exit.is(kWindow) ? Window::of(exit.attributes) : Window::whole(shape);
   const int side = find_factor(body, product, 0) ? 1 : 0;
-  AttentionProducts::Sink sink{.scores = holder_of(body, product.operands[side]),
+  AttentionProducts::Sink sink{.scores = unaliased(body, product.operands[side]).node,
                                .sums_rows = is_transposed(product, side) == (side == 0),
                                .factor = find_factor(body, product, 1 - side).value(),
                                .result = result,
@@ -48,11 +48,6 @@ AttentionProducts::Sink find_sink(const Graph& body, int result) {
 }
 
 }  // namespace
-
-int holder_of(const Graph& body, Value value) {
-  while (body.producer(value).is(kAlias)) value = body.producer(value).operands[0];
-  return value.node;
-}
 
 int operand_of(const Graph& body, int input) {
   return static_cast<int>(std::ranges::find(body.inputs(), Value{input, 0}) - body.inputs().begin());

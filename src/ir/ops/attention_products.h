@@ -5,9 +5,6 @@
 // The products in the body of a kAttention node, as a back end needs them.
 namespace wootz::ir {
 
-// The node of a body that holds a value's elements, behind any aliases.
-int holder_of(const Graph& body, Value value);
-
 // The position of an input node among a body's inputs.
 int operand_of(const Graph& body, int input);
 

@@ -21,7 +21,7 @@ void plan_block(const Site& site, const ir::Scan& scan, int64_t block) {
     const int64_t step_bytes = position ? whole.bytes / scan.steps : whole.bytes;
     return whole.slice(position.value_or(0) * step_bytes +
                            (is_shared ? 0 : step_bytes / scan.rows * scan.block_rows * block),
-                       body.count(value) * size_of(body.dtype(value)));
+                       body.bytes(value));
   };
   std::vector<Extent> inputs(scan.roles.size());
   std::vector<Extent> outputs(body.outputs().size());

@@ -61,7 +61,9 @@ class Compiler {
   }
 
  private:
-  int holder(int id, size_t operand) const { return ir::holder_of(body_, body_.node(id).operands[operand]); }
+  int holder(int id, size_t operand) const {
+    return ir::unaliased(body_, body_.node(id).operands[operand]).node;
+  }
   int64_t width(int id) const { return body_.count({id, 0}) / scores_.count(0, 2); }
 
   bool is_read(int id) const {
