@@ -11,21 +11,27 @@ enum class ErrorCode {
   kInvalidArgument,  // The caller's data or graph breaks a rule.
   kOutOfMemory,
   kUnsupported,  // Valid, but not something that Wootz does.
+  kSingular,     // A matrix cannot be factorised.
+  kBadFile,      // A file is damaged, of another kind, or from a later version.
+  kIo,           // The system refused to read or write.
   kInternal,     // A bug in Wootz.
 };
 
 // The engine's one exception. Front doors catch it: it never crosses a C boundary.
 class Error : public std::runtime_error {
  public:
-  Error(ErrorCode code, const std::string& message) : std::runtime_error(message), code_(code) {}
+  Error(ErrorCode code, const std::string& message, int system_code = 0)
+      : std::runtime_error(message), code_(code), system_code_(system_code) {}
 
   ErrorCode code() const { return code_; }
+  int system_code() const { return system_code_; }  // errno, for kIo.
 
   // The same error, led by the place where it happened.
-  Error within(const std::string& place) const { return {code_, text(place, ": ", what())}; }
+  Error within(const std::string& place) const { return {code_, text(place, ": ", what()), system_code_}; }
 
  private:
   ErrorCode code_;
+  int system_code_;
 };
 
 template <typename... Parts>

@@ -9,6 +9,7 @@
 namespace wootz::ir {
 
 class Builder;
+class Pullback;
 
 // A node as an op's rules see it.
 class Call {
@@ -67,6 +68,9 @@ struct Op {
 
   // The plain computation, which is the oracle of the kernels, and folds constants.
   void (*reference)(const Attributes&, Operands, Results) = nullptr;
+
+  // Spells the operands' cotangents, in a generic graph. Null if the op has no derivative, or none yet.
+  void (*gradient)(Pullback&) = nullptr;
 
   bool is_primitive() const { return lower == nullptr; }
 };

@@ -26,8 +26,9 @@ int cpus() {
 }  // namespace
 
 Chooser::Chooser(std::string name, std::shared_ptr<const ir::Graph> graph, std::vector<bool> weights,
-                 std::vector<bool> deferrable)
+                 std::vector<bool> deferrable, bool is_quiet)
     : name_(std::move(name)),
+      is_quiet_(is_quiet),
       subject_{.graph = std::move(graph), .weights = std::move(weights), .deferrable = std::move(deferrable)},
       allowance_(cpus()) {}
 
@@ -102,7 +103,7 @@ void Chooser::adopt(Case& its_case, const Verdict& verdict, const char* when) {
                                   milliseconds(verdict.cpu_seconds), " on the CPU");
   its_case.verdict = verdict;
   its_case.choice = {verdict.is_gpu(), reason, verdict.cpu_seconds, verdict.gpu_seconds};
-  if (std::exchange(has_said_gpu_, verdict.is_gpu()) == verdict.is_gpu()) return;
+  if (is_quiet_ || std::exchange(has_said_gpu_, verdict.is_gpu()) == verdict.is_gpu()) return;
   announce(verdict.is_gpu());
   messages::inform(text("Wootz runs ", name_, " on ", verdict.is_gpu() ? gpu_description() : "the CPU", ": ",
                         reason, "."));

@@ -15,7 +15,7 @@ namespace wootz::runtime {
 class Chooser {
  public:
   Chooser(std::string name, std::shared_ptr<const ir::Graph> graph, std::vector<bool> weights,
-          std::vector<bool> deferrable);
+          std::vector<bool> deferrable, bool is_quiet);
 
   report::Choice choose(SizeClass size);
 
@@ -38,6 +38,7 @@ class Chooser {
   void adopt(Case& its_case, const Verdict& verdict, const char* when);
 
   const std::string name_;
+  const bool is_quiet_;
   const Trial::Subject subject_;  // Without the parts that each call gives.
 
   std::mutex mutex_;  // Guards what follows.

@@ -36,6 +36,9 @@ class Computation {
   // Null until a call has run on the GPU.
   const report::Tally* gpu_tally() const;
 
+  // Of the latest call.
+  bool was_on_gpu() const { return was_on_gpu_; }
+
  private:
   // The programs for one set of shapes.
   struct Compiled;
@@ -54,11 +57,13 @@ class Computation {
   const std::vector<bool> static_inputs_;
   const settings::Device device_;
   const bool is_placed_;  // By the caller, not by WOOTZ_DEVICE.
+  const bool is_quiet_;
   std::vector<bool> weights_;
   Store store_;
   const std::shared_ptr<BufferPool> pool_ = std::make_shared<BufferPool>();
   std::unique_ptr<Chooser> chooser_;
   std::unique_ptr<GpuRunner> gpu_;
+  std::atomic<bool> was_on_gpu_ = false;
 
   std::mutex mutex_;                               // Guards what follows.
   std::list<std::shared_ptr<Compiled>> programs_;  // The last used first.

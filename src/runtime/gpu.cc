@@ -1,5 +1,6 @@
 #include "runtime/gpu.h"
 
+#include "base/error.h"
 #include "base/settings.h"
 #include "runtime/device.h"
 #include "runtime/residency.h"
@@ -11,6 +12,12 @@ std::optional<std::string> name() {
   const settings::Device asked = settings::device();
   if (asked == settings::Device::kCpu || !vulkan::why_no_adapter(asked == settings::Device::kGpu).empty())
     return std::nullopt;
+  return vulkan::Adapter::shared().name;
+}
+
+const std::string& demand() {
+  const std::string reason = vulkan::why_no_adapter(true);
+  if (!reason.empty()) fail(ErrorCode::kUnsupported, "there is no usable GPU: ", reason);
   return vulkan::Adapter::shared().name;
 }
 
@@ -39,5 +46,9 @@ void limit_memory(int64_t bytes) { vulkan::BlockPool::limit(bytes); }
 void defer_outputs() { Residency::shared().start_deferring(); }
 
 void flush() { Residency::shared().flush(); }
+
+void fetch(std::span<const Tensor> tensors) { Residency::shared().fill(tensors); }
+
+void disown(const Tensor& output) { Residency::shared().forget(output); }
 
 }  // namespace wootz::runtime::gpu

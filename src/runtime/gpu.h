@@ -2,7 +2,10 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
+
+#include "base/tensor.h"
 
 // What a front door may ask of the process's GPU. All of it is harmless where there is none, and on any
 // thread.
@@ -11,6 +14,9 @@ namespace wootz::runtime::gpu {
 // The name of the GPU, if WOOTZ_DEVICE allows one and there is a usable one, hidden or not. The first call
 // looks for it.
 std::optional<std::string> name();
+
+// Throws kUnsupported, with the reason, unless a computation can be placed on a GPU. Gives its name.
+const std::string& demand();
 
 // False if no call can run on a GPU. Unlike `name`, it loads no driver.
 bool is_possible();
@@ -38,5 +44,11 @@ void defer_outputs();
 
 // Fills every such buffer that is still alive, and ends the deferring.
 void flush();
+
+// Fills those of the tensors' buffers that are unfilled.
+void fetch(std::span<const Tensor> tensors);
+
+// Forgets that the GPU has a copy of an output, so that its only holder may write to it.
+void disown(const Tensor& output);
 
 }  // namespace wootz::runtime::gpu

@@ -58,7 +58,8 @@ class GpuProgram::Run {
     call_.results = device_.pool.take(Block::Kind::kTensors, plan_.result_bytes);
     call_.workspace = device_.pool.take(Block::Kind::kWorkspace, plan_.workspace_bytes);
     lodging_ = std::make_shared<Lodging>(Lodging{call_.results, holdings_.tally});
-    const bool may_defer = delivery != Delivery::kAtOnce && residency_.may_defer() && are_backups_fresh();
+    const bool may_defer =
+        delivery != Delivery::kAtOnce && residency_.may_defer(holdings_.always_defers) && are_backups_fresh();
     pool.allow(plan_.result_bytes);
     std::vector<Tensor> results;
     results.reserve(plan_.results.size());

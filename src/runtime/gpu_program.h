@@ -8,13 +8,15 @@ namespace wootz::runtime {
 
 // What one computation has on the GPU from call to call, whatever the shapes. Residency's turn guards it.
 struct Holdings {
-  Holdings(std::vector<bool> weight_inputs, std::vector<bool> deferrable_outputs)
+  Holdings(std::vector<bool> weight_inputs, std::vector<bool> deferrable_outputs, bool defers = false)
       : is_weight(std::move(weight_inputs)),
         is_deferrable(std::move(deferrable_outputs)),
+        always_defers(defers),
         addresses(is_weight.size()),
         weights(is_weight.size()) {}
 
   const std::vector<bool> is_weight, is_deferrable;
+  const bool always_defers;
   std::vector<const std::byte*> addresses;         // Of the inputs, at the last call.
   std::vector<std::shared_ptr<Resident>> weights;  // Those that came twice running.
   std::weak_ptr<Lodging> results;                  // Of the last call.

@@ -15,6 +15,10 @@ struct Placement {
   // stay on the GPU while `gpu::defer_outputs` holds. One does so only after it has come back, in its own
   // buffer, as an input of this computation. It may be empty.
   std::vector<bool> deferrable = {};
+
+  // For the native library, which is no guest in someone else's program: Wootz does not announce itself, and
+  // state may always stay on the GPU, since the caller uses `gpu::fetch` before it reads any.
+  bool is_native = false;
 };
 
 }  // namespace wootz::runtime

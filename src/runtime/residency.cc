@@ -78,11 +78,16 @@ void Residency::add(const std::shared_ptr<Resident>& resident) {
   size_to_sweep_at_ = 2 * by_address_.size() + 64;
 }
 
+void Residency::forget(const Tensor& tensor) {
+  const std::lock_guard lock(mutex_);
+  by_address_.erase(tensor.data());
+}
+
 // A flush on another thread either is seen by the second look, or sees the mark and waits for the turn.
-bool Residency::may_defer() {
-  if (!is_deferring_) return false;
+bool Residency::may_defer(bool entitled) {
+  if (!entitled && !is_deferring_) return false;
   may_have_stale_ = true;
-  return is_deferring_;
+  return entitled || is_deferring_;
 }
 
 void Residency::fill(ir::Operands tensors, const std::vector<bool>& marks) {

@@ -56,11 +56,12 @@ class Residency {
 
   std::shared_ptr<Resident> find(const Tensor& tensor);
   void add(const std::shared_ptr<Resident>& resident);
+  void forget(const Tensor& tensor);
 
   void start_deferring() { is_deferring_ = true; }
 
-  // Whether a run that has the turn may leave its results stale.
-  bool may_defer();
+  // Whether a run that has the turn may leave its results stale. One that is `entitled` always may.
+  bool may_defer(bool entitled);
 
   // These take the turn. They make the host's buffers valid: those of `tensors` or, if there are `marks`, of
   // the marked ones; or all.

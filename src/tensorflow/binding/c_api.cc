@@ -37,6 +37,9 @@ TF_Code code_of(ErrorCode code) {
     case ErrorCode::kInvalidArgument: return TF_Code::kInvalidArgument;
     case ErrorCode::kOutOfMemory: return TF_Code::kResourceExhausted;
     case ErrorCode::kUnsupported: return TF_Code::kUnimplemented;
+    case ErrorCode::kSingular:
+    case ErrorCode::kBadFile:
+    case ErrorCode::kIo:
     case ErrorCode::kInternal: break;
   }
   return TF_Code::kInternal;

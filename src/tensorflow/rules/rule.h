@@ -7,10 +7,16 @@
 #include <vector>
 
 #include "base/error.h"
+#include "ir/term.h"
 #include "tensorflow/graph_def.h"
-#include "tensorflow/rules/term.h"
 
 namespace wootz::tensorflow::rules {
+
+using ir::call;
+using ir::call_all;
+using ir::compute;
+using ir::Term;
+using ir::Terms;
 
 // The node that a rule spells.
 struct Site {

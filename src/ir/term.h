@@ -6,8 +6,8 @@
 #include "ir/builder.h"
 #include "ir/ops/function.h"
 
-// Notation for rules, so that they read as formulas.
-namespace wootz::tensorflow::rules {
+// Notation for graphs, so that their makers read as formulas.
+namespace wootz::ir {
 
 // A value of the graph being built.
 struct Term {
@@ -18,8 +18,8 @@ struct Term {
   Term index(int64_t number) const { return {builder, builder->index(number)}; }
   Term indices(const Dims& numbers) const { return {builder, builder->indices(numbers)}; }
 
-  ir::Builder* builder;
-  ir::Value value;
+  Builder* builder;
+  Value value;
 };
 
 class Terms : public std::vector<Term> {
@@ -27,17 +27,17 @@ class Terms : public std::vector<Term> {
   using std::vector<Term>::vector;
   Terms(Term only) : std::vector<Term>{only} {}  // NOLINT(google-explicit-constructor)
 
-  ir::Values values() const;
+  Values values() const;
 };
 
 // Any op, on at least one operand.
-Terms call_all(const ir::Op& op, const Terms& operands, ir::Attributes attributes = {});
-Term call(const ir::Op& op, const Terms& operands, ir::Attributes attributes = {});
+Terms call_all(const Op& op, const Terms& operands, Attributes attributes = {});
+Term call(const Op& op, const Terms& operands, Attributes attributes = {});
 
-Term compute(ir::Function function, const Terms& operands);
+Term compute(Function function, const Terms& operands);
 Term cast(Term x, DType dtype);
 Term select(Term condition, Term if_true, Term if_false);
-Term reduce(ir::Function function, Term x, Term axes, bool keep_dims = false);
+Term reduce(Function function, Term x, Term axes, bool keep_dims = false);
 
 Term operator-(Term x);
 Term operator+(Term x, Term y);
@@ -51,6 +51,7 @@ inline Term operator+(Term x, double y) { return x + x.like(y); }
 inline Term operator-(Term x, double y) { return x - x.like(y); }
 inline Term operator-(double x, Term y) { return y.like(x) - y; }
 inline Term operator*(Term x, double y) { return x * x.like(y); }
+inline Term operator/(Term x, double y) { return x / x.like(y); }
 inline Term operator/(double x, Term y) { return y.like(x) / y; }
 inline Term operator<(Term x, double y) { return x < x.like(y); }
 inline Term operator>(Term x, double y) { return x > x.like(y); }
@@ -73,4 +74,4 @@ Term with_rank(Term x, int64_t lowest, int64_t highest);
 inline Term with_rank(Term x, int64_t rank) { return with_rank(x, rank, rank); }
 Term with_shape_of(Term other, Term x);
 
-}  // namespace wootz::tensorflow::rules
+}  // namespace wootz::ir
