@@ -1,8 +1,13 @@
 cmake_minimum_required(VERSION 3.21)
-project(wootz LANGUAGES CXX)
 
+file(STRINGS python/wootz/__init__.py version REGEX "^__version__")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(wootz VERSION ${version} DESCRIPTION "Builds, trains, saves and runs models" LANGUAGES CXX)
+
+option(WOOTZ_BUILD_PYTHON "Build the Python extension (needs Python's headers and nanobind)" OFF)
 option(WOOTZ_BUILD_TESTS "Build the C++ tests (needs GoogleTest)" OFF)
 option(WOOTZ_BUILD_BENCHMARKS "Build the kernel benchmarks (needs Google Benchmark)" OFF)
+option(WOOTZ_SANITIZE "Build everything with ASan and UBSan" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -24,12 +29,18 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 # A product and a sum are fused only where the source says so: results do not depend on the compiler's mood.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+if(WOOTZ_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 find_package(Threads REQUIRED)
 include(cmake/Dependencies.cmake)
+include(cmake/Exports.cmake)
 include(cmake/Shaders.cmake)
 
 add_subdirectory(src)
+include(cmake/Install.cmake)
 
 if(WOOTZ_BUILD_TESTS)
   enable_testing()

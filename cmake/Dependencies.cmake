@@ -37,12 +37,13 @@ function(_wootz_download repository commit folder error)
   file(RENAME "${partial}" "${folder}")
 endfunction()
 
-# Defines wootz::<name>. HEADER identifies a copy, INCLUDES is the folder of headers in REPOSITORY, and
-# APT and BREW are the packages that install it. WOOTZ_<NAME>_INCLUDE_DIR selects another copy.
+# Defines wootz::<name>. HEADER identifies a copy, which may be in the system's folder SUFFIX. INCLUDES is the
+# folder of headers in REPOSITORY, and APT and BREW are the packages that install it.
+# WOOTZ_<NAME>_INCLUDE_DIR selects another copy.
 function(_wootz_header_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "HEADER;REPOSITORY;COMMIT;INCLUDES;APT;BREW" "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "HEADER;SUFFIX;REPOSITORY;COMMIT;INCLUDES;APT;BREW" "")
   string(TOUPPER "WOOTZ_${name}_INCLUDE_DIR" variable)
-  find_path(${variable} "${arg_HEADER}" DOC "The folder that holds ${arg_HEADER}")
+  find_path(${variable} "${arg_HEADER}" PATH_SUFFIXES ${arg_SUFFIX} DOC "The folder that holds ${arg_HEADER}")
   set(includes "${${variable}}")
 
   if(NOT includes)
@@ -79,6 +80,15 @@ _wootz_header_library(protozero
   INCLUDES include
   APT libprotozero-dev
   BREW protozero)
+
+_wootz_header_library(eigen
+  HEADER Eigen/Core
+  SUFFIX eigen3
+  REPOSITORY https://gitlab.com/libeigen/eigen.git
+  COMMIT 3.4.0
+  INCLUDES .
+  APT libeigen3-dev
+  BREW eigen)
 
 # These two go in step. Debian 12's 1.3.239 works as well.
 _wootz_header_library(vulkan_headers

@@ -1,6 +1,10 @@
 # A static library for each layer, from the sources in its folder, with the layers that it may use.
 function(wootz_layer name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc ${name}/ops/*.cc ${name}/kernels/*.cc)
+  if(NOT sources)
+    set(sources "${CMAKE_CURRENT_BINARY_DIR}/${name}.cc")
+    file(CONFIGURE OUTPUT "${sources}" CONTENT "")
+  endif()
   add_library(wootz_${name} STATIC ${sources})
   target_include_directories(wootz_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(wootz_${name} PUBLIC ${ARGN})
@@ -12,12 +16,20 @@ wootz_layer(passes wootz_ir)
 wootz_layer(cpu wootz_ir)
 wootz_layer(vulkan wootz_ir wootz::vulkan_headers wootz::volk ${CMAKE_DL_LIBS})
 wootz_layer(runtime wootz_passes wootz_cpu wootz_vulkan)
+wootz_layer(nn wootz_runtime)
+wootz_layer(formats wootz_nn wootz::protozero)
+wootz_layer(linalg wootz_runtime)
+wootz_layer(api wootz_nn wootz_formats wootz_linalg)
+
+target_link_libraries(wootz_cpu PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(wootz_linalg PRIVATE wootz::eigen)
+target_include_directories(wootz_api PUBLIC ${PROJECT_SOURCE_DIR}/include)
 
 wootz_embed_shaders(wootz_vulkan "${CMAKE_CURRENT_SOURCE_DIR}/vulkan/shaders")
 
-file(STRINGS "${PROJECT_SOURCE_DIR}/python/wootz/__init__.py" version REGEX "^__version__")
-string(REGEX MATCH "\".*\"" version "${version}")
-set_source_files_properties(base/disk_cache.cc PROPERTIES COMPILE_DEFINITIONS "WOOTZ_VERSION=${version}")
+set(version "WOOTZ_VERSION=\"${PROJECT_VERSION}\"")
+set_source_files_properties(base/disk_cache.cc PROPERTIES COMPILE_DEFINITIONS ${version})
+target_compile_definitions(wootz_api PRIVATE ${version})
 
 # The vector routines, compiled once for each instruction set. `target` is Highway's name for it, or empty for
 # the compiler's own.
@@ -50,3 +62,10 @@ else()
 endif()
 
 add_subdirectory(tensorflow)
+
+# The one library. Nothing in it calls the C API, so the linker would not take that from an archive.
+add_library(wootz SHARED tensorflow/exports/library.cc $<TARGET_OBJECTS:wootz_api>)
+add_library(wootz::wootz ALIAS wootz)
+target_include_directories(wootz INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(wootz PRIVATE wootz_api wootz_tensorflow)
+wootz_export_only(wootz "wootz_*")
