@@ -7,7 +7,7 @@ project(wootz VERSION ${version} DESCRIPTION "Builds, trains, saves and runs mod
 option(WOOTZ_BUILD_PYTHON "Build the Python extension (needs Python's headers and nanobind)" OFF)
 option(WOOTZ_BUILD_TESTS "Build the C++ tests (needs GoogleTest)" OFF)
 option(WOOTZ_BUILD_BENCHMARKS "Build the kernel benchmarks (needs Google Benchmark)" OFF)
-option(WOOTZ_SANITIZE "Build everything with ASan and UBSan" OFF)
+set(WOOTZ_SANITIZE "" CACHE STRING "Sanitizers for all the code, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -30,8 +30,8 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 # A product and a sum are fused only where the source says so: results do not depend on the compiler's mood.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 if(WOOTZ_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=address,undefined)
+  add_compile_options(-fsanitize=${WOOTZ_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
+  add_link_options(-fsanitize=${WOOTZ_SANITIZE})
 endif()
 
 find_package(Threads REQUIRED)
