@@ -3,7 +3,8 @@
  * Errors.  A function that can fail returns a status, and wootz_error_message() then says why. It has changed
  *          nothing, and has set the handles that it was to give to NULL. Nothing aborts.
  * Handles. What a function gives through a `**` is the caller's to free, but for values, which belong to
- *          their graph. Handles may be freed in any order, and freeing NULL does nothing.
+ *          their graph. Handles may be freed in any order, and freeing NULL does nothing. An array for
+ *          outputs must not be that of the inputs.
  * Threads. One thread at a time may use a graph and its values. All else may be used from many at once.
  * Layout.  Tensors are dense and row-major. Sequences are [batch, steps, features], and images are
  *          [batch, height, width, channels]. Weights are laid out as in Keras. Text is UTF-8.
@@ -373,7 +374,7 @@ WOOTZ_API wootz_device wootz_model_device(const wootz_model* model);
 typedef WOOTZ_ENUM(wootz_role){WOOTZ_INPUTS, WOOTZ_OUTPUTS, WOOTZ_WEIGHTS, WOOTZ_LOSS_INPUTS} wootz_role;
 
 typedef struct wootz_info {
-  const char* name; /* Valid until the model is freed or compiled. */
+  const char* name; /* Valid until the model is freed. */
   wootz_dtype dtype;
   wootz_dims shape;
   bool frozen;

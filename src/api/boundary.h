@@ -26,7 +26,7 @@ struct wootz_value {
 struct wootz_graph {
   explicit wootz_graph(uint64_t seed) : network(seed) {}
 
-  // Throws if the term's shapes do not fit, or it has too many axes.
+  // Throws if the term's shapes do not fit.
   wootz_value* adopt(wootz::ir::Term term);
 
   wootz::nn::Network network;
@@ -79,6 +79,7 @@ std::string to_text(const char* text, std::string_view name);
 std::string to_name(const char* name);  // A layer's: empty for NULL.
 Dims to_dims(const wootz_dims& dims, std::string_view name);
 DType to_dtype(wootz_dtype dtype, std::string_view name);
+const Tensor& to_tensor(const wootz_tensor* tensor, std::string_view name);
 std::vector<Tensor> to_tensors(wootz_tensor* const* tensors, size_t count, std::string_view name);
 
 // Nothing for WOOTZ_AUTO. Throws kUnsupported for a GPU that is not there.

@@ -17,6 +17,7 @@ using ir::Terms;
 struct Extract {
   Function function;
   std::vector<Weight> weights;
+  uint64_t seed = 0;  // For its runs. No two extracts of a network draw alike.
 };
 
 // A generic graph in the making, with named inputs and weights. Layers add to it, and models are cut from it.
@@ -58,6 +59,7 @@ class Network {
     ir::Value value;
   };
 
+  bool is_taken(const std::string& name) const;
   void claim(const std::string& name);
   Term add_input(const Port& port);
 
@@ -65,7 +67,7 @@ class Network {
   ir::Builder builder_{ir::Graph::Kind::kGeneric};
   ShapeProbes probes_{builder_.graph()};
   ir::Value run_seed_;
-  int64_t seed_count_ = 0;
+  uint64_t seed_count_ = 0, extract_count_ = 0;
   std::map<ir::Value, Port> inputs_;
   std::vector<Entry> weights_;
   std::map<std::string, size_t> names_;  // Each with the number of those that were claimed before it.

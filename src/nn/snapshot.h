@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@
 namespace wootz::nn {
 
 inline constexpr int64_t kMaxRank = 8;
+inline constexpr size_t kMaxNameBytes = 1024;
 
 // A size that is not fixed.
 inline constexpr int64_t kAny = -1;
@@ -26,12 +28,20 @@ struct Port {
 // Such as "[?,60,1]".
 std::string shape_text(const Shape& shape);
 
+// Throws unless there is a tensor for each port, of its type and shape.
+void check_arguments(const std::vector<Port>& ports, std::span<const Tensor> tensors);
+void check_argument_count(const std::vector<Port>& ports, size_t count);
+void check_argument(const Port& port, DType dtype, const Shape& shape);
+
+// Throws if it is empty or too long.
+void check_name(const std::string& name);
+
 // A generic graph over a model's weights. It takes `inputs`, then the `weights`, then the seed of its random
 // draws, an int64 [2]. It gives `outputs`.
 struct Function {
   ir::Region graph;
   std::vector<Port> inputs, outputs;
-  Dims weights;  // Their numbers in the model, rising.
+  Dims weights;  // Their numbers in the model, all different.
 };
 
 struct Snapshot {

@@ -40,4 +40,6 @@ struct Weight {
   bool is_frozen = false;
 };
 
+std::vector<Variable*> variables_of(const std::vector<Weight>& weights);
+
 }  // namespace wootz::nn

@@ -75,7 +75,7 @@ class ScoreProgram::Compiler {
     std::function<Step(const std::vector<int>& slots)> make;
   };
 
-  int operand(int id, size_t index) const { return ir::holder_of(body_, body_.node(id).operands[index]); }
+  int operand(int id, size_t index) const { return unaliased(body_, body_.node(id).operands[index]).node; }
   int64_t width(int id) const { return body_.count({id, 0}) / all_rows_; }
 
   bool computes(int id, const ir::Op& op, ir::Function function) const {
@@ -229,7 +229,7 @@ class ScoreProgram::Compiler {
   Work elementwise(int id) const {
     const ir::Node& node = body_.node(id);
     std::vector<int> operands;
-    for (const ir::Value value : node.operands) operands.push_back(ir::holder_of(body_, value));
+    for (const ir::Value value : node.operands) operands.push_back(unaliased(body_, value).node);
     return {id, operands, [=, this, &node](const std::vector<int>& slots) -> Step {
               // Whole vectors, which the slack allows.
               const auto count = [width = width(id), lanes = routines_.lanes](const Strip& strip) {
