@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 # The wheel and the C++ tests share this folder, so that the engine is compiled once.
 BUILD := build/cmake
-CXX_FILES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find src include python tests bench examples -name '*.[ch]' -o -name '*.cc' -o -name '*.hpp')
 
 # Paths relative to the checkout let the tests' builds of a clone reuse the compiled objects.
 export CCACHE_BASEDIR := $(CURDIR)

@@ -52,7 +52,7 @@ def needed_libraries(library):
 
 
 def test_one_wheel_serves_every_python_of_a_platform(wheel):
-    assert re.fullmatch(r"wootz-[^-]+-py3-none-(linux|macosx)_\w+\.whl", wheel.name)
+    assert re.fullmatch(r"wootz-[^-]+-cp310-abi3-(linux|macosx)_\w+\.whl", wheel.name)
 
 
 def test_it_holds_the_package_the_stub_the_path_file_and_the_licence(unpacked):
@@ -89,7 +89,7 @@ def test_tensorflow_is_an_extra_and_all_leaves_it_out(unpacked):
         }
 
     assert metadata["Requires-Python"] == ">=3.10"
-    assert installed_by("") == {"numpy", "rich"}
+    assert installed_by("") == {"nanobind-backend", "numpy", "rich"}
     assert "tensorflow" in installed_by("tensorflow")
     assert "tf-keras" in installed_by("tf-keras")
     extras = set(metadata.get_all("Provides-Extra"))
