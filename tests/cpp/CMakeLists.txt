@@ -1,11 +1,11 @@
+enable_language(C)
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_C_EXTENSIONS OFF)
 find_package(GTest REQUIRED)
 
 # A test program from the sources in a folder, linked with the libraries that follow.
 function(wootz_test name)
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc)
-  if(NOT sources)
-    return()
-  endif()
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc ${name}/*.c)
   add_executable(${name}_test ${sources})
   target_include_directories(${name}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_options(${name}_test PRIVATE -O1)
@@ -19,3 +19,30 @@ endfunction()
 
 wootz_test(engine wootz_runtime)
 wootz_test(tensorflow wootz_tensorflow)
+
+# The C API's tests run under the sanitizers. The layers that handle a user's pointers and files are compiled
+# again for that; the engine behind them, and Eigen, only with WOOTZ_SANITIZE, which instruments everything.
+if(WOOTZ_SANITIZE)
+  wootz_test(api wootz_api)
+else()
+  set(sanitize -fsanitize=address,undefined,float-cast-overflow -fno-sanitize=vptr -fno-sanitize-recover=all)
+  add_library(wootz_sanitized STATIC)
+  foreach(layer wootz_api wootz_nn wootz_formats wootz_linalg)
+    get_target_property(sources ${layer} SOURCES)
+    list(FILTER sources EXCLUDE REGEX "linalg/factorizations")
+    target_sources(wootz_sanitized PRIVATE ${sources})
+    target_include_directories(wootz_sanitized PRIVATE $<TARGET_PROPERTY:${layer},INCLUDE_DIRECTORIES>)
+    target_compile_definitions(wootz_sanitized PRIVATE $<TARGET_PROPERTY:${layer},COMPILE_DEFINITIONS>)
+  endforeach()
+  set_target_properties(wootz_sanitized PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # The linter has seen them.
+  target_include_directories(wootz_sanitized INTERFACE ${PROJECT_SOURCE_DIR}/include)
+  target_compile_options(wootz_sanitized PUBLIC ${sanitize} -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
+  target_link_options(wootz_sanitized INTERFACE ${sanitize})
+  target_link_libraries(wootz_sanitized PUBLIC wootz_linalg wootz_runtime wootz::protozero)
+  wootz_test(api wootz_sanitized)
+  # Instrumented code takes three times as long to optimise as to compile, and little time is spent in it.
+  target_compile_options(wootz_sanitized PRIVATE -O0)
+  target_compile_options(api_test PRIVATE -O0)
+endif()
+target_link_libraries(api_test PRIVATE wootz::protozero)
+target_compile_definitions(api_test PRIVATE WOOTZ_TEST_FILES="${CMAKE_CURRENT_SOURCE_DIR}/api/files")
