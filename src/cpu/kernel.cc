@@ -25,7 +25,7 @@ std::unique_ptr<Kernel> make_kernel(const Site& site) {
       {&ir::kJoin, make_join},
       {&ir::kReduceMiddle, make_reduce},
       {&ir::kLocateExtreme, make_locate},
-      {&ir::kGemm, make_gemm},
+      {&ir::kGemm, make_fastest_gemm},
       {&ir::kConvolution, make_convolution},
       {&ir::kConvolutionToInput, make_convolution},
       {&ir::kConvolutionToFilter, make_convolution_to_filter},

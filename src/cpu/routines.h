@@ -147,6 +147,8 @@ struct AttentionRoutines;
 struct ConvolutionRoutines;
 struct PoolingRoutines;
 struct ResamplingRoutines;
+template <typename T>
+struct MatrixProduct;
 struct SlidingRoutines;
 struct WinogradRoutines;
 
@@ -157,6 +159,7 @@ struct Routines {
 
   void (*multiply)(const Product& product);
   void (*pack)(const Packing& packing);
+  void (*multiply_doubles)(const MatrixProduct<double>& product);  // Allocates its own scratch.
 
   // target[j][i] = source[i][j], for elements of four bytes.
   void (*transpose)(Rows<const float> source, Rows<float> target, int64_t rows, int64_t columns);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/settings.h"
+#include "cpu/cblas.h"
 #include "runtime/device.h"
 #include "runtime/residency.h"
 #include "vulkan/device.h"
@@ -28,7 +29,10 @@ bool is_possible() {
 
 void hide(bool hidden) { is_gpu_hidden = hidden; }
 
-void choose_by_rule(bool by_rule) { is_choice_by_rule = by_rule; }
+void choose_by_rule(bool by_rule) {
+  is_choice_by_rule = by_rule;
+  cpu::cblas::forbid(by_rule);
+}
 
 MemoryUse memory_use() {
   vulkan::Device* device = vulkan::Device::if_open();

@@ -12,7 +12,8 @@ std::unique_ptr<Kernel> make_join(const Site& site);
 std::unique_ptr<Kernel> make_reduce(const Site& site);
 std::unique_ptr<Kernel> make_locate(const Site& site);
 std::unique_ptr<Kernel> make_gemm(const Site& site);
-std::unique_ptr<Kernel> make_convolution(const Site& site);  // Also to the input.
+std::unique_ptr<Kernel> make_fastest_gemm(const Site& site);  // That, or the system's CBLAS.
+std::unique_ptr<Kernel> make_convolution(const Site& site);   // Also to the input.
 std::unique_ptr<Kernel> make_convolution_to_filter(const Site& site);
 std::unique_ptr<Kernel> make_take(const Site& site);
 std::unique_ptr<Kernel> make_scatter_add(const Site& site);

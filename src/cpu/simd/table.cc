@@ -3,6 +3,7 @@
 namespace wootz::cpu::WOOTZ_ISA {
 
 void add_attention_routines(Routines& routines);
+void add_double_routines(Routines& routines);
 void add_pooling_routines(Routines& routines);
 void add_resampling_routines(Routines& routines);
 void add_sliding_routines(Routines& routines);
@@ -11,6 +12,7 @@ void add_winograd_routines(Routines& routines);
 Routines routines() {
   Routines table{.name = WOOTZ_ISA_NAME, .lanes = kLanes, .run_chain = run_chain, .find_map = find_map};
   add_product_routines(table);
+  add_double_routines(table);
   add_movement_routines(table);
   add_reduction_routines(table);
   add_softmax_routines(table);
