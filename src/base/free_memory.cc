@@ -6,6 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "base/error.h"
+
 #if defined(__APPLE__)
 #include <mach/mach.h>
 #endif
@@ -62,5 +64,12 @@ int64_t free_memory() {
                                  "total_inactive_file")});
 }
 #endif
+
+void require_free_memory(int64_t bytes) {
+  constexpr int64_t kMany = int64_t{256} << 20;  // For fewer, asking is not worth its time.
+  if (bytes < kMany) return;
+  if (const int64_t free = free_memory(); bytes > free)
+    fail(ErrorCode::kOutOfMemory, "out of memory: ", bytes, " bytes are needed, and ", free, " are free");
+}
 
 }  // namespace wootz

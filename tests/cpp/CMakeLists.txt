@@ -45,4 +45,19 @@ else()
   target_compile_options(api_test PRIVATE -O0)
 endif()
 target_link_libraries(api_test PRIVATE wootz::protozero)
-target_compile_definitions(api_test PRIVATE WOOTZ_TEST_FILES="${CMAKE_CURRENT_SOURCE_DIR}/api/files")
+target_compile_definitions(api_test PRIVATE WOOTZ_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# The shaders of the tests' custom ops, as lists of words to include.
+file(GLOB shaders CONFIGURE_DEPENDS api/shaders/*.comp)
+file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/shaders")
+foreach(shader IN LISTS shaders)
+  get_filename_component(name "${shader}" NAME_WE)
+  set(words "${CMAKE_CURRENT_BINARY_DIR}/shaders/${name}.inc")
+  add_custom_command(
+    OUTPUT "${words}"
+    COMMAND "${WOOTZ_GLSLANG}" --quiet -V --target-env vulkan1.1 -x -o "${words}" "${shader}"
+    DEPENDS "${shader}"
+    VERBATIM)
+  target_sources(api_test PRIVATE "${words}")
+endforeach()
+target_include_directories(api_test PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
