@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string_view>
+
+namespace wootz::formats {
+
+// What a file that starts with these bytes seems to be, such as "an HDF5 file, such as Keras's .h5"; or
+// nothing.
+std::string_view guess_file_kind(std::string_view start);
+
+}  // namespace wootz::formats
