@@ -54,6 +54,10 @@ void Chooser::note(SizeClass size, ir::Operands inputs, double seconds, double l
 
   Trial::Subject subject = subject_;
   subject.inputs.assign(inputs.begin(), inputs.end());
+  // The native library's caller may change or free its data once the call has returned.
+  for (size_t i = 0; is_quiet_ && i < inputs.size(); ++i) {
+    if (!subject.weights[i]) subject.inputs[i] = inputs[i].clone();
+  }
   subject.cpu_seconds = trial_cpu_seconds_ = least_seconds;
   subject.known_driver = its_case.verdict ? its_case.verdict->driver : "";
   subject.allowed_seconds = allowed;

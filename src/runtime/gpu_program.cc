@@ -12,6 +12,11 @@ namespace {
 using vulkan::Block;
 using vulkan::kAreaAlignment;
 
+// Costs, as the bytes that a core copies meanwhile, at some 10 GB a second. An import makes a buffer and has the
+// system pin and map its pages, in about 100 microseconds; describing and recording a dispatch takes a few.
+constexpr int64_t kImportBytes = 1 << 20;
+constexpr int64_t kRecordBytes = 32 << 10;
+
 // How old a backup may grow: short of ten seconds, as steps differ in length.
 double backup_seconds() {
   const int64_t milliseconds = vulkan::options().backup_milliseconds;
@@ -46,9 +51,10 @@ class GpuProgram::Run {
       if (!call_.inputs[i].block) (is_again && holdings_.is_weight[i] ? staying : passing).push_back(i);
     }
     if (last_results) last_results->block = nullptr;
-    upload(passing);
-    const auto lodging = std::make_shared<Lodging>(Lodging{upload(staying)});
+    place(passing, recording_bytes());
+    place(staying, 0);
     for (const size_t i : staying) {
+      const auto lodging = std::make_shared<Lodging>(Lodging{call_.inputs[i].block});
       new_weights_.emplace_back(i, std::make_shared<Resident>(inputs_[i].buffer(), inputs_[i].bytes(),
                                                               lodging, call_.inputs[i].offset));
     }
@@ -87,20 +93,35 @@ class GpuProgram::Run {
   }
 
  private:
+  // A block that is borrowed for one call has that call recorded anew.
+  int64_t recording_bytes() const { return kRecordBytes * std::ssize(plan_.dispatches); }
+
+  // Borrows the large ones among these inputs, if that spares more than `cost` in all, and uploads the rest.
+  void place(std::vector<size_t> numbers, int64_t cost) {
+    const auto gain = [&](size_t i) { return std::max<int64_t>(inputs_[i].bytes() - kImportBytes, 0); };
+    int64_t total = 0;
+    for (const size_t i : numbers) total += gain(i);
+    std::erase_if(numbers, [&](size_t i) {
+      if (total <= cost || gain(i) == 0) return false;
+      call_.inputs[i] = vulkan::borrow(device_.connection, inputs_[i]).value_or(vulkan::Location{});
+      return call_.inputs[i].block != nullptr;
+    });
+    upload(numbers);
+  }
+
   // Puts these inputs in one new block.
-  vulkan::Lease upload(const std::vector<size_t>& numbers) {
-    if (numbers.empty()) return nullptr;
+  void upload(const std::vector<size_t>& numbers) {
+    if (numbers.empty()) return;
     int64_t bytes = 0;
     for (const size_t i : numbers) {
       call_.inputs[i].offset = bytes;
       bytes += round_up(inputs_[i].bytes(), kAreaAlignment);
     }
-    vulkan::Lease block = device_.pool.take(Block::Kind::kTensors, bytes);
+    const vulkan::Lease block = device_.pool.take(Block::Kind::kTensors, bytes);
     for (const size_t i : numbers) {
       call_.inputs[i].block = block;
       call_.uploads.push_back({inputs_[i].data(), call_.inputs[i], inputs_[i].bytes()});
     }
-    return block;
   }
 
   // They must last through this call and the next, which would renew them.

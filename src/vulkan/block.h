@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "vulkan/connection.h"
 
@@ -18,6 +19,9 @@ class Block {
   // Throws kOutOfMemory.
   Block(const Connection& connection, Kind kind, int64_t bytes);
 
+  // The host's own `pages`, imported. Throws if the driver refuses them.
+  Block(const Connection& connection, Buffer pages, int64_t bytes);
+
   Kind kind() const { return kind_; }
   int64_t bytes() const { return bytes_; }
   VkBuffer buffer() const { return buffer_.get(); }
@@ -32,7 +36,8 @@ class Block {
   void create_buffer(const void* extension);
   void bind_memory(uint32_t allowed_types, VkMemoryPropertyFlags needed, VkMemoryPropertyFlags preferred,
                    const void* extension);
-  bool import_pages();
+  void import_pages(Buffer pages);
+  bool import_new_pages();
 
   const Connection& connection_;
   Kind kind_;
@@ -46,10 +51,15 @@ class Block {
 // A block in use. It goes back to its pool with the last copy of this.
 using Lease = std::shared_ptr<const Block>;
 
-// Where a tensor lies: at a multiple of kAreaAlignment, with room up to the next one past its end.
+// Where a tensor lies: at a multiple of kAreaAlignment, with room up to the next one past its end. One that is
+// borrowed has only what it takes to be bound, and read in quads.
 struct Location {
   Lease block;
   int64_t offset = 0;
 };
+
+// The tensor where it is, for shaders to read, if the device shares the host's memory and takes its pages. The
+// block keeps the tensor's buffer alive.
+std::optional<Location> borrow(const Connection& connection, const Tensor& tensor);
 
 }  // namespace wootz::vulkan

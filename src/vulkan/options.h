@@ -13,6 +13,7 @@ struct Options {
   bool absent = false;    // There is no Vulkan.
   bool hardware = false;  // A software device passes for a GPU.
   bool unified = false;   // A software device shares the host's memory, and does not act as a discrete card.
+  bool refuse_imports = false;  // The driver takes none of the host's memory.
   bool eager = false;     // Trials do not wait until they are paid for.
   bool flatter = false;   // Trials find the GPU faster.
 

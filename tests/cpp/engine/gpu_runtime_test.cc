@@ -175,6 +175,57 @@ TEST_F(Residency, UnifiedMemoryCopiesNoWeights) {
   EXPECT_THAT(messages::take(), HasSubstr("no step was lost"));
 }
 
+class UnifiedMemory : public WithGpu {
+ protected:
+  static constexpr int64_t kLarge = (1 << 19) + 3;
+
+  void SetUp() override {
+    WithGpu::SetUp();
+    if (IsSkipped()) return;
+    vulkan::options().unified = true;
+    if (!vulkan::Adapter::shared().is_unified()) GTEST_SKIP() << "The device does not share the host's memory";
+  }
+
+  // The bytes that are copied in for a large batch which starts so far into a page, and is freed afterwards.
+  static int64_t copied_of_batch(Training& training, int64_t offset) {
+    const Buffer pages = allocate_buffer(4 * kLarge + offset);
+    Tensors inputs = training.inputs;
+    inputs[2] = Tensor(DType::kFloat32, {kLarge}, Buffer(pages, pages.get() + offset));
+    Tensor expected(DType::kFloat32, {kLarge});
+    for (int64_t i = 0; i < kLarge; ++i)
+      expected.data<float>()[i] = 2 * (inputs[2].data<float>()[i] = static_cast<float>(i + offset));
+    training.step(inputs);  // The first run also uploads the constants.
+    const int64_t copied = training.traffic_of([&] { EXPECT_TRUE(training.step(inputs)[2] == expected); })[2];
+    inputs.clear();
+    EXPECT_EQ(pages.use_count(), 1) << "the import has outlived the call";
+    return copied;
+  }
+};
+
+TEST_F(UnifiedMemory, ALargeBatchIsReadWhereItIs) {
+  Training training;
+  training.run(2);
+  for (const int64_t offset : {0, 256, 3840}) EXPECT_EQ(copied_of_batch(training, offset), 0) << offset;
+}
+
+TEST_F(UnifiedMemory, ABatchThatCannotBeImportedIsCopied) {
+  Training training;
+  training.run(2);
+  EXPECT_EQ(copied_of_batch(training, 4), 4 * kLarge);
+  vulkan::options().refuse_imports = true;
+  EXPECT_EQ(copied_of_batch(training, 0), 4 * kLarge);
+}
+
+TEST_F(UnifiedMemory, LargeWeightsFromElsewhereAreImportedForGood) {
+  Training prediction(Device::kGpu, kLarge);
+  prediction.inputs[2] = random({8});
+  for (int i = 0; i < 4; ++i) prediction.step(prediction.inputs);
+  EXPECT_LT(prediction.step.gpu_tally()->bytes_to_gpu, kLarge);
+  const Dims traffic = prediction.traffic_of(
+      [&] { EXPECT_EQ(prediction.step(prediction.inputs)[0].number(kLarge - 1), 1); });
+  EXPECT_EQ(traffic.slice(0, 3), (Dims{0, 1, 32}));
+}
+
 TEST_F(Residency, CollectedOutputsDoNotKeepTheWeights) {
   for (const bool is_unified : {false, true}) {
     vulkan::options().unified = is_unified;
