@@ -134,6 +134,10 @@ bool check_kernel(const Case& kernel, double seconds) {
   double error = 0;
   for (size_t i = 0; i < expected.size(); ++i)
     error = std::max(error, error_of(gpu.outputs()[i], expected[i]));
+  if (seconds <= 0) {
+    std::printf("%43zu %10.1e ", gpu.dispatches(), error);
+    return error <= kTolerance;
+  }
   const double gpu_ms = milliseconds_of([&] { gpu.run(); }, seconds);
   const double cpu_ms = milliseconds_of([&] { cpu(inputs); }, seconds);
   std::printf("%10.3f %10.3f %10.1f %10zu %10.1e ", gpu_ms, cpu_ms, kernel.flops / gpu_ms / 1e6,
@@ -145,13 +149,13 @@ bool check_kernel(const Case& kernel, double seconds) {
 // gave.
 class Replay {
  public:
-  Replay(const tensorflow::Dump& dump, settings::Device device)
+  Replay(const tensorflow::Dump& dump, settings::Device device, bool warms_up = true)
       : feedback_(dump.function.feedback),
         inputs_(dump.inputs),
         computation_(dump.function.title, dump.function.graph, dump.function.weights,
                      {device, find_state()}) {
     // Until then it compiles, checks itself against the CPU, and learns what can stay on the GPU.
-    for (int i = 0; i < 4; ++i) step();
+    for (int i = 0; i < (warms_up ? 4 : 1); ++i) step();
   }
 
   void step() {
@@ -180,7 +184,14 @@ class Replay {
   int64_t steps_ = 0;
 };
 
+// The runtime holds a first run to the CPU's, and leaves the GPU if they differ.
+bool check_step(const std::filesystem::path& file) {
+  const Replay gpu(tensorflow::Dump::read(file), settings::Device::kGpu, false);
+  return gpu.gpu_tally() != nullptr;
+}
+
 bool time_step(const std::filesystem::path& file, double seconds) {
+  if (seconds <= 0) return check_step(file);
   const tensorflow::Dump dump = tensorflow::Dump::read(file);
   Replay cpu(dump, settings::Device::kCpu);
   const double cpu_ms = milliseconds_of([&] { cpu.step(); }, seconds);

@@ -50,7 +50,7 @@ void Chooser::note(SizeClass size, ir::Operands inputs, double seconds, double l
   if (++its_case.calls < 2) return;  // The first is slowed by fresh memory.
   if (trial_ || its_case.is_closed || precedent_for(size) != nullptr) return;
   const double allowed = vulkan::options().eager ? 1e9 : allowance_.seconds();
-  if (allowed < std::max(kShortestTrialSeconds, least_seconds)) return;
+  if (allowed < std::max({kShortestTrialSeconds, least_seconds, its_case.needed_seconds})) return;
 
   Trial::Subject subject = subject_;
   subject.inputs.assign(inputs.begin(), inputs.end());
@@ -93,6 +93,7 @@ void Chooser::end_trial(const Trial::Outcome& outcome) {
   allowance_.spend(outcome.spent_seconds);
   Case& its_case = cases_.at(trial_size_);
   its_case.is_closed = outcome.gpu_seconds || !outcome.refusal.empty() || outcome.is_known_driver;
+  its_case.needed_seconds = outcome.needed_seconds;
   if (outcome.gpu_seconds) {
     const Verdict verdict = {trial_cpu_seconds_, *outcome.gpu_seconds, outcome.driver};
     verdict.remember(its_case.key);

@@ -30,6 +30,7 @@ class Chooser {
     std::optional<report::Choice> choice;  // By the verdict, or a refusal.
     bool is_closed = false;  // A remembered verdict for the CPU is open until its driver is known.
     int64_t calls = 0;
+    double needed_seconds = 0;  // For a trial, as far as an earlier one has told.
   };
 
   Case& case_of(SizeClass size);

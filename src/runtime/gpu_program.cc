@@ -12,8 +12,9 @@ namespace {
 using vulkan::Block;
 using vulkan::kAreaAlignment;
 
-// Costs, as the bytes that a core copies meanwhile, at some 10 GB a second. An import makes a buffer and has the
-// system pin and map its pages, in about 100 microseconds; describing and recording a dispatch takes a few.
+// Costs, as the bytes that a core copies meanwhile, at some 10 GB a second. An import makes a buffer and has
+// the system pin and map its pages, in about 100 microseconds; describing and recording a dispatch takes a
+// few.
 constexpr int64_t kImportBytes = 1 << 20;
 constexpr int64_t kRecordBytes = 32 << 10;
 

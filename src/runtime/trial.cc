@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <set>
 #include <thread>
 
 #include "base/machine.h"
@@ -33,10 +34,22 @@ void stop_all() {
   return true;
 }();
 
+constexpr int kLeastRuns = 2, kMostRuns = 5;
+
+// A run cannot be cut short, so a trial starts none until it can afford the least. A software device does
+// them on the CPUs, and compiles each pipeline only when it first runs.
+double least_seconds_for(const vulkan::Executable& executable) {
+  if (!vulkan::Adapter::shared().limits.is_software) return kLeastRuns * executable.expected_seconds();
+  constexpr double kWorkPerSecond = 1e9, kCompileSeconds = 0.7;
+  const std::set distinct(executable.pipelines().begin(), executable.pipelines().end());
+  return kLeastRuns * executable.work() / kWorkPerSecond +
+         kCompileSeconds * static_cast<double>(distinct.size());
+}
+
 // The first run allocates, records, and uploads the weights as if it had seen them before; later ones are as
 // in a long loop.
-std::optional<double> time_runs(GpuProgram& program, const Trial::Subject& subject) {
-  constexpr int kMostRuns = 5;
+std::optional<double> time_runs(GpuProgram& program, const Trial::Subject& subject,
+                                FunctionRef<double()> time_left) {
   constexpr double kHopeless = 4;
   Holdings holdings(subject.weights, subject.deferrable);
   holdings.addresses.clear();
@@ -49,7 +62,8 @@ std::optional<double> time_runs(GpuProgram& program, const Trial::Subject& subje
     if (!program.run(subject.inputs, holdings, *pool, GpuProgram::Delivery::kRehearsal, traffic))
       return std::nullopt;
     least = std::min(least, watch.seconds());
-    if (run > 0 && (least < subject.cpu_seconds || least > kHopeless * subject.cpu_seconds)) break;
+    const bool is_clear = least < subject.cpu_seconds || least > kHopeless * subject.cpu_seconds;
+    if (run + 1 >= kLeastRuns && (is_clear || time_left() < least)) break;
   }
   if (is_exiting) return std::nullopt;
   return vulkan::options().flatter ? subject.cpu_seconds / 2 : least;
@@ -68,7 +82,12 @@ void conduct(const Trial::Subject& subject, const Stopwatch& watch, Trial::Outco
   while (!program.prepare(std::min(time_left(), 0.5))) {  // Briefly, so that an exit need not wait.
     if (time_left() <= 0) return;
   }
-  outcome.gpu_seconds = time_runs(program, subject);
+  const double run_seconds = least_seconds_for(program.executable());
+  if (run_seconds <= time_left()) {
+    outcome.gpu_seconds = time_runs(program, subject, time_left);
+  } else {
+    outcome.needed_seconds = run_seconds + watch.seconds();
+  }
 }
 
 Trial::Outcome outcome_of(const Trial::Subject& subject) {

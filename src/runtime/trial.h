@@ -29,6 +29,7 @@ class Trial {
     bool is_known_driver = false;
     std::string driver;
     double spent_seconds = 0;
+    double needed_seconds = 0;  // If it is known, what the next trial should be allowed.
   };
 
   explicit Trial(Subject subject);

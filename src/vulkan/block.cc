@@ -102,7 +102,8 @@ bool Block::import_new_pages() {
   void* pages = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (pages == MAP_FAILED) fail(ErrorCode::kOutOfMemory, "the system refused ", bytes_, " bytes");
   try {
-    import_pages({static_cast<std::byte*>(pages), [bytes = bytes_](std::byte* unused) { munmap(unused, bytes); }});
+    import_pages(
+        {static_cast<std::byte*>(pages), [bytes = bytes_](std::byte* unused) { munmap(unused, bytes); }});
   } catch (const Error&) {  // The device's own memory will serve, with copies.
     buffer_ = nullptr;
     memory_ = nullptr;
@@ -111,8 +112,8 @@ bool Block::import_new_pages() {
   return host_ != nullptr;
 }
 
-// An import is of whole pages. Those at the ends hold some of the tensor, and so stay mapped as long as it does;
-// a driver's larger unit could reach past them.
+// An import is of whole pages. Those at the ends hold some of the tensor, and so stay mapped as long as it
+// does; a driver's larger unit could reach past them.
 std::optional<Location> borrow(const Connection& connection, const Tensor& tensor) {
   const Adapter& adapter = connection.adapter();
   const int64_t page = sysconf(_SC_PAGESIZE);
@@ -123,7 +124,8 @@ std::optional<Location> borrow(const Connection& connection, const Tensor& tenso
     return std::nullopt;
   try {
     return Location{
-        std::make_shared<const Block>(connection, Buffer(tensor.buffer(), tensor.data() - offset), bytes), offset};
+        std::make_shared<const Block>(connection, Buffer(tensor.buffer(), tensor.data() - offset), bytes),
+        offset};
   } catch (const Error&) {
     return std::nullopt;
   }

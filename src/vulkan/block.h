@@ -51,15 +51,15 @@ class Block {
 // A block in use. It goes back to its pool with the last copy of this.
 using Lease = std::shared_ptr<const Block>;
 
-// Where a tensor lies: at a multiple of kAreaAlignment, with room up to the next one past its end. One that is
-// borrowed has only what it takes to be bound, and read in quads.
+// Where a tensor lies: at a multiple of kAreaAlignment, with room up to the next one past its end. One that
+// is borrowed has only what it takes to be bound, and read in quads.
 struct Location {
   Lease block;
   int64_t offset = 0;
 };
 
-// The tensor where it is, for shaders to read, if the device shares the host's memory and takes its pages. The
-// block keeps the tensor's buffer alive.
+// The tensor where it is, for shaders to read, if the device shares the host's memory and takes its pages.
+// The block keeps the tensor's buffer alive.
 std::optional<Location> borrow(const Connection& connection, const Tensor& tensor);
 
 }  // namespace wootz::vulkan

@@ -32,6 +32,9 @@ class Executable {
   // One for each dispatch, once it is prepared.
   const std::vector<VkPipeline>& pipelines() const { return pipelines_; }
 
+  double expected_seconds() const { return pacing_.expected_seconds(); }
+  double work() const { return pacing_.work(); }
+
   // False if a shader met bad data: the results are then void. Throws DeviceLost and kOutOfMemory.
   bool run(Call call, Traffic& traffic);
 

@@ -10,9 +10,13 @@ namespace wootz::vulkan {
 
 Options Options::parse(const std::string& words) {
   Options parsed;
-  const std::map<std::string, bool*> flags = {{"validate", &parsed.validate}, {"absent", &parsed.absent},
-                                              {"hardware", &parsed.hardware}, {"unified", &parsed.unified},
-                                              {"eager", &parsed.eager},       {"flatter", &parsed.flatter}, {"refuse_imports", &parsed.refuse_imports}};
+  const std::map<std::string, bool*> flags = {{"validate", &parsed.validate},
+                                              {"absent", &parsed.absent},
+                                              {"hardware", &parsed.hardware},
+                                              {"unified", &parsed.unified},
+                                              {"eager", &parsed.eager},
+                                              {"flatter", &parsed.flatter},
+                                              {"refuse_imports", &parsed.refuse_imports}};
   const std::map<std::string, int64_t*> numbers = {{"budget", &parsed.budget},
                                                    {"submit_microseconds", &parsed.submit_microseconds},
                                                    {"backup_milliseconds", &parsed.backup_milliseconds},

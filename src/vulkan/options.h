@@ -14,8 +14,8 @@ struct Options {
   bool hardware = false;  // A software device passes for a GPU.
   bool unified = false;   // A software device shares the host's memory, and does not act as a discrete card.
   bool refuse_imports = false;  // The driver takes none of the host's memory.
-  bool eager = false;     // Trials do not wait until they are paid for.
-  bool flatter = false;   // Trials find the GPU faster.
+  bool eager = false;           // Trials do not wait until they are paid for.
+  bool flatter = false;         // Trials find the GPU faster.
 
   // Where they are not 0, these replace the usual figures.
   int64_t budget = 0;  // Bytes.

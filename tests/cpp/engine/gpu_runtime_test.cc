@@ -183,7 +183,8 @@ class UnifiedMemory : public WithGpu {
     WithGpu::SetUp();
     if (IsSkipped()) return;
     vulkan::options().unified = true;
-    if (!vulkan::Adapter::shared().is_unified()) GTEST_SKIP() << "The device does not share the host's memory";
+    if (!vulkan::Adapter::shared().is_unified())
+      GTEST_SKIP() << "The device does not share the host's memory";
   }
 
   // The bytes that are copied in for a large batch which starts so far into a page, and is freed afterwards.
@@ -194,7 +195,7 @@ class UnifiedMemory : public WithGpu {
     Tensor expected(DType::kFloat32, {kLarge});
     for (int64_t i = 0; i < kLarge; ++i)
       expected.data<float>()[i] = 2 * (inputs[2].data<float>()[i] = static_cast<float>(i + offset));
-    training.step(inputs);  // The first run also uploads the constants.
+    for (int i = 0; i < 2; ++i) training.step(inputs);  // These also upload the constants and the weights.
     const int64_t copied = training.traffic_of([&] { EXPECT_TRUE(training.step(inputs)[2] == expected); })[2];
     inputs.clear();
     EXPECT_EQ(pages.use_count(), 1) << "the import has outlived the call";
@@ -221,8 +222,8 @@ TEST_F(UnifiedMemory, LargeWeightsFromElsewhereAreImportedForGood) {
   prediction.inputs[2] = random({8});
   for (int i = 0; i < 4; ++i) prediction.step(prediction.inputs);
   EXPECT_LT(prediction.step.gpu_tally()->bytes_to_gpu, kLarge);
-  const Dims traffic = prediction.traffic_of(
-      [&] { EXPECT_EQ(prediction.step(prediction.inputs)[0].number(kLarge - 1), 1); });
+  const Dims traffic =
+      prediction.traffic_of([&] { EXPECT_EQ(prediction.step(prediction.inputs)[0].number(kLarge - 1), 1); });
   EXPECT_EQ(traffic.slice(0, 3), (Dims{0, 1, 32}));
 }
 
