@@ -21,12 +21,14 @@ def thread_seconds(thread: Path) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", choices=LENGTHS)
-    parser.add_argument("--seconds", type=float, default=120)
+    parser.add_argument("--seconds", type=float, default=600, help="the longest wait for a verdict")
     arguments = parser.parse_args()
 
     import keras
 
-    model = keras.Sequential([keras.Input((None, FEATURES)), keras.layers.Dense(128), keras.layers.Dense(1)])
+    import wootz
+
+    model = keras.Sequential([keras.Input((None, FEATURES)), keras.layers.Dense(512), keras.layers.Dense(1)])
     model.compile("sgd", "mse")
     random = np.random.default_rng(0)
     batches = [random.random((BATCH, length, FEATURES), np.float32) for length in LENGTHS[arguments.shapes]]
@@ -39,15 +41,18 @@ def main() -> int:
     first_own, first_all = sum(map(thread_seconds, threads)), time.process_time()
     start = time.perf_counter()
     own = trials = worst = 0.0
-    while time.perf_counter() - start < arguments.seconds:
+    has_verdict = False
+    while not has_verdict and time.perf_counter() - start < arguments.seconds:
         for batch in random.choice(len(batches), 100):
             model.train_on_batch(batches[batch], batches[batch][..., :1])
         own = sum(map(thread_seconds, threads)) - first_own
         trials = time.process_time() - first_all - own
         worst = max(worst, trials / own)
+        has_verdict = any(program.get("gpu_seconds") for program in wootz.report()["programs"])
+    print(f"After {time.perf_counter() - start:.0f} s there is {'a' if has_verdict else 'no'} verdict.")
     print(f"The steps took {own:.1f} s of CPU time, and the trials {trials:.2f} s: {trials / own:.1%}.")
     print(f"Had the run ended at the worst moment: {worst:.1%}.")
-    return int(worst > LIMIT)
+    return int(worst > LIMIT or not has_verdict)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@
 #include "cpu/kernels/kernels.h"
 #include "ir/ops/attention.h"
 #include "ir/ops/convolution.h"
+#include "ir/ops/custom.h"
 #include "ir/ops/elementwise.h"
 #include "ir/ops/indexing.h"
 #include "ir/ops/matmul.h"
@@ -45,6 +46,7 @@ std::unique_ptr<Kernel> make_kernel(const Site& site) {
       {&ir::kPhiloxUniform, make_uniform},
       {&ir::kRecurrent, make_recurrent},
       {&ir::kRecurrentGradient, make_recurrent_gradient},
+      {&ir::kCustom, make_custom},
   };
   for (const auto& [op, make] : kMakers) {
     if (op == site.node.op) return make(site);

@@ -26,9 +26,9 @@ int cpus() {
 }  // namespace
 
 Chooser::Chooser(std::string name, std::shared_ptr<const ir::Graph> graph, std::vector<bool> weights,
-                 std::vector<bool> deferrable, bool is_quiet)
+                 std::vector<bool> deferrable, bool is_native)
     : name_(std::move(name)),
-      is_quiet_(is_quiet),
+      is_native_(is_native),
       subject_{.graph = std::move(graph), .weights = std::move(weights), .deferrable = std::move(deferrable)},
       allowance_(cpus()) {}
 
@@ -55,7 +55,7 @@ void Chooser::note(SizeClass size, ir::Operands inputs, double seconds, double l
   Trial::Subject subject = subject_;
   subject.inputs.assign(inputs.begin(), inputs.end());
   // The native library's caller may change or free its data once the call has returned.
-  for (size_t i = 0; is_quiet_ && i < inputs.size(); ++i) {
+  for (size_t i = 0; is_native_ && i < inputs.size(); ++i) {
     if (!subject.weights[i]) subject.inputs[i] = inputs[i].clone();
   }
   subject.cpu_seconds = trial_cpu_seconds_ = least_seconds;
@@ -108,7 +108,7 @@ void Chooser::adopt(Case& its_case, const Verdict& verdict, const char* when) {
                                   milliseconds(verdict.cpu_seconds), " on the CPU");
   its_case.verdict = verdict;
   its_case.choice = {verdict.is_gpu(), reason, verdict.cpu_seconds, verdict.gpu_seconds};
-  if (is_quiet_ || std::exchange(has_said_gpu_, verdict.is_gpu()) == verdict.is_gpu()) return;
+  if (is_native_ || std::exchange(has_said_gpu_, verdict.is_gpu()) == verdict.is_gpu()) return;
   announce(verdict.is_gpu());
   messages::inform(text("Wootz runs ", name_, " on ", verdict.is_gpu() ? gpu_description() : "the CPU", ": ",
                         reason, "."));

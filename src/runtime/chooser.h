@@ -15,7 +15,7 @@ namespace wootz::runtime {
 class Chooser {
  public:
   Chooser(std::string name, std::shared_ptr<const ir::Graph> graph, std::vector<bool> weights,
-          std::vector<bool> deferrable, bool is_quiet);
+          std::vector<bool> deferrable, bool is_native);
 
   report::Choice choose(SizeClass size);
 
@@ -39,7 +39,7 @@ class Chooser {
   void adopt(Case& its_case, const Verdict& verdict, const char* when);
 
   const std::string name_;
-  const bool is_quiet_;
+  const bool is_native_;
   const Trial::Subject subject_;  // Without the parts that each call gives.
 
   std::mutex mutex_;  // Guards what follows.

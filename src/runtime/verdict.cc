@@ -16,6 +16,7 @@ void describe(const ir::Graph& graph, std::string& description) {
     for (const ir::Attributes::Entry& entry : node.attributes.entries()) {
       if (const auto* number = std::get_if<int64_t>(&entry.value)) add(*number);
       if (const auto* numbers = std::get_if<Dims>(&entry.value)) std::ranges::for_each(*numbers, add);
+      if (const auto* word = std::get_if<std::string>(&entry.value)) description += *word;
       if (const auto* tensor = std::get_if<Tensor>(&entry.value)) add(tensor->count());
       if (const auto* region = std::get_if<ir::Region>(&entry.value); region != nullptr && *region)
         describe(**region, description);

@@ -40,8 +40,8 @@ void read_limits(Adapter& adapter, const VkPhysicalDeviceLimits& limits) {
       .invocations = std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
       .window_bytes =
           std::min<int64_t>(limits.maxStorageBufferRange, INT32_MAX) / kAreaAlignment * kAreaAlignment,
-      .is_software = adapter.type == VK_PHYSICAL_DEVICE_TYPE_CPU};
-  adapter.binding_alignment = static_cast<int64_t>(limits.minStorageBufferOffsetAlignment);
+      .is_software = adapter.type == VK_PHYSICAL_DEVICE_TYPE_CPU,
+      .binding_alignment = static_cast<int64_t>(limits.minStorageBufferOffsetAlignment)};
   need(adapter.limits.shared_bytes >= least.shared_bytes, adapter, "32 KiB of shared memory");
   need(adapter.limits.invocations >= least.invocations, adapter, "workgroups of 256");
   need(limits.maxPerStageDescriptorStorageBuffers >= kWindows + 2, adapter, "18 buffer bindings");

@@ -24,8 +24,7 @@ struct Adapter {
   uint32_t queue_family = 0;
   std::vector<const char*> extensions;  // Those to enable.
   bool has_budget = false;
-  int64_t import_alignment = 0;   // 0 if it cannot import host memory.
-  int64_t binding_alignment = 0;  // Of the offset at which a buffer is bound.
+  int64_t import_alignment = 0;  // 0 if it cannot import host memory.
   int64_t largest_block = 0;
   double tick_nanoseconds = 0;  // 0 if it has no timestamps.
 };

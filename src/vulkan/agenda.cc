@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "ir/ops/custom.h"
 
 namespace wootz::vulkan {
 namespace {
@@ -30,7 +31,7 @@ void add_pieces(const Dispatch& whole, int64_t groups, const Limits& limits,
       std::min(round_up(divide_up(groups, static_cast<int64_t>(pieces)), 4 * limits.cores), kMostGroups);
   for (int64_t first = 0; first < groups; first += size) {
     Dispatch& piece = dispatches.emplace_back(whole);
-    piece.parameters[0] = to_word(first);
+    piece.parameters[0] = to_word(whole.custom != nullptr ? first * whole.custom->invocations : first);
     piece.groups = to_word(std::min(size, groups - first));
     piece.work *= piece.groups / static_cast<double>(groups);
   }
@@ -65,18 +66,7 @@ Windows Agenda::windows_of(const Stage& stage) const {
   return *std::move(windows);
 }
 
-void Agenda::add(const Launch& launch, const std::string& label) {
-  count_entry();
-  if (launch.parameters.size() >= kParameterWords)
-    fail(ErrorCode::kInternal, launch.shader, " has too many parameters");
-  Stage stage{{.shader = launch.shader, .parameters = {0}, .label = label}, launch.groups};
-  double bytes = 0;
-  for (const Parameter& parameter : launch.parameters) {
-    for (const Access& access : accesses_of(parameter.content())) {
-      stage.claims.push_back({access, -entries_});
-      bytes += static_cast<double>(access.extent.bytes);
-    }
-  }
+void Agenda::encode_launch(const Launch& launch, Stage& stage) {
   const Windows windows = windows_of(stage);
   for (const Parameter& parameter : launch.parameters) {
     const auto* output = std::get_if<Output>(&parameter.content());
@@ -92,6 +82,34 @@ void Agenda::add(const Launch& launch, const std::string& label) {
   stage.dispatch.constants = {stage.variant.tier, stage.variant.registers};
   for (const int64_t constant : launch.constants) stage.dispatch.constants.push_back(to_word(constant));
   stage.dispatch.windows = windows.list();
+}
+
+void Agenda::encode_custom(const Launch& launch, Stage& stage) {
+  for (const Parameter& parameter : launch.parameters) {
+    if (const auto* word = std::get_if<uint32_t>(&parameter.content()))
+      stage.dispatch.parameters.push_back(*word);
+  }
+  stage.dispatch.windows = stage.extents();
+  stage.dispatch.custom = launch.custom;
+}
+
+void Agenda::add(const Launch& launch, const std::string& label) {
+  count_entry();
+  if (launch.parameters.size() >= kParameterWords)
+    fail(ErrorCode::kInternal, launch.shader, " has too many parameters");
+  Stage stage{{.shader = launch.shader, .parameters = {0}, .label = label}, launch.groups};
+  double bytes = 0;
+  for (const Parameter& parameter : launch.parameters) {
+    for (const Access& access : accesses_of(parameter.content())) {
+      stage.claims.push_back({access, -entries_});
+      bytes += static_cast<double>(access.extent.bytes);
+    }
+  }
+  if (launch.custom != nullptr) {
+    encode_custom(launch, stage);
+  } else {
+    encode_launch(launch, stage);
+  }
   stage.dispatch.work = std::max(launch.flops, launch.is_sparse ? 0 : kFlopsPerByte * bytes);
 
   auto place = stages_.end();

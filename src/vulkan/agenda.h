@@ -47,6 +47,8 @@ class Agenda {
   void count_entry();
   bool can_join(const Stage& batch, const Stage& other) const;
   Windows windows_of(const Stage& stage) const;
+  void encode_launch(const Launch& launch, Stage& stage);
+  static void encode_custom(const Launch& launch, Stage& stage);
   void encode_batch(Stage& batch);
 
   const Limits& limits_;

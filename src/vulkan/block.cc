@@ -120,7 +120,7 @@ std::optional<Location> borrow(const Connection& connection, const Tensor& tenso
   if (!adapter.is_unified() || adapter.import_alignment > page || !connection.is_alive()) return std::nullopt;
   const auto offset = static_cast<int64_t>(reinterpret_cast<uintptr_t>(tensor.data()) % page);
   const int64_t bytes = round_up(offset + tensor.bytes(), page);
-  if (offset % std::max(adapter.binding_alignment, kQuadBytes) != 0 || bytes > adapter.largest_block)
+  if (offset % std::max(adapter.limits.binding_alignment, kQuadBytes) != 0 || bytes > adapter.largest_block)
     return std::nullopt;
   try {
     return Location{

@@ -67,6 +67,10 @@ struct Launch {
   int64_t groups = 0;
   double flops = 0;
   bool is_sparse = false;  // It touches little of its memory, so the flops are all its work.
+
+  // A shader of the user's has its memory as bindings, in order, and only the other parameters as push
+  // constants. Those start with its first invocation, in place of `first_group`.
+  const ir::CustomShader* custom = nullptr;
 };
 
 }  // namespace wootz::vulkan

@@ -1,45 +1,48 @@
 #include "vulkan/pipelines.h"
 
 #include <algorithm>
-#include <array>
+
 #include <utility>
 
 #include "base/disk_cache.h"
+#include "ir/ops/custom.h"
 #include "vulkan/shaders.h"
 
 namespace wootz::vulkan {
 namespace {
 
-const Shader& find_shader(const std::string& name) {
+std::span<const uint32_t> words_of(const Dispatch& dispatch) {
+  if (dispatch.custom != nullptr) return dispatch.custom->words;
   for (const Shader& shader : shaders()) {
-    if (shader.name == name) return shader;
+    if (shader.name == dispatch.shader) return {shader.words, shader.bytes / sizeof(uint32_t)};
   }
-  fail(ErrorCode::kInternal, "there is no shader ", name);
-}
-
-VkDescriptorSetLayoutBinding buffers_at(uint32_t binding, uint32_t count) {
-  return {binding, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, count, VK_SHADER_STAGE_COMPUTE_BIT};
+  fail(ErrorCode::kInternal, "there is no shader ", dispatch.shader);
 }
 
 }  // namespace
 
-Pipelines::Pipelines(const Connection& connection) : connection_(connection) {
-  const std::array bindings = {buffers_at(kTableBinding, 1), buffers_at(kStatusBinding, 1),
-                               buffers_at(kWindowsBinding, kWindows)};
-  set_layout_ = connection.create(vkCreateDescriptorSetLayout, vkDestroyDescriptorSetLayout,
-                                  {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
-                                   .bindingCount = length_of(bindings),
-                                   .pBindings = bindings.data()},
-                                  "create a layout");
-  VkDescriptorSetLayout set = set_layout();
+Pipelines::Layout::Layout(const Connection& connection, std::vector<uint32_t> buffer_counts)
+    : counts(std::move(buffer_counts)) {
+  std::vector<VkDescriptorSetLayoutBinding> bindings(counts.size());
+  for (uint32_t i = 0; i < bindings.size(); ++i)
+    bindings[i] = {i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, counts[i], VK_SHADER_STAGE_COMPUTE_BIT};
+  set = connection.create(vkCreateDescriptorSetLayout, vkDestroyDescriptorSetLayout,
+                          {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+                           .bindingCount = length_of(bindings),
+                           .pBindings = bindings.data()},
+                          "create a layout");
+  VkDescriptorSetLayout only_set = set.get();
   const VkPushConstantRange parameters = {VK_SHADER_STAGE_COMPUTE_BIT, 0, kParameterWords * sizeof(uint32_t)};
-  layout_ = connection.create(vkCreatePipelineLayout, vkDestroyPipelineLayout,
-                              {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
-                               .setLayoutCount = 1,
-                               .pSetLayouts = &set,
-                               .pushConstantRangeCount = 1,
-                               .pPushConstantRanges = &parameters},
-                              "create a layout");
+  pipeline = connection.create(vkCreatePipelineLayout, vkDestroyPipelineLayout,
+                               {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                .setLayoutCount = 1,
+                                .pSetLayouts = &only_set,
+                                .pushConstantRangeCount = 1,
+                                .pPushConstantRanges = &parameters},
+                               "create a layout");
+}
+
+Pipelines::Pipelines(const Connection& connection) : connection_(connection) {
   const std::string saved = disk_cache::read(cache_key()).value_or("");
   saved_bytes_ = saved.size();
   cache_ = connection.create(vkCreatePipelineCache, vkDestroyPipelineCache,
@@ -63,11 +66,12 @@ VkPipeline Pipelines::get(const Dispatch& dispatch) {
 }
 
 Owned<VkPipeline> Pipelines::compile(const Dispatch& dispatch) const {
-  const Shader& shader = find_shader(dispatch.shader);
-  const Owned<VkShaderModule> code = connection_.create(
-      vkCreateShaderModule, vkDestroyShaderModule,
-      {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = shader.bytes, .pCode = shader.words},
-      "load a shader");
+  const std::span<const uint32_t> words = words_of(dispatch);
+  const Owned<VkShaderModule> code = connection_.create(vkCreateShaderModule, vkDestroyShaderModule,
+                                                        {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                                         .codeSize = words.size_bytes(),
+                                                         .pCode = words.data()},
+                                                        "load a shader");
   constexpr uint32_t kWordBytes = sizeof(uint32_t);
   std::vector<VkSpecializationMapEntry> entries(dispatch.constants.size());
   for (uint32_t id = 0; id < entries.size(); ++id) entries[id] = {id, id * kWordBytes, kWordBytes};
@@ -80,7 +84,7 @@ Owned<VkPipeline> Pipelines::compile(const Dispatch& dispatch) const {
                 .module = code.get(),
                 .pName = "main",
                 .pSpecializationInfo = entries.empty() ? nullptr : &constants},
-      .layout = layout()};
+      .layout = layout_of(dispatch).pipeline.get()};
   VkPipeline pipeline = VK_NULL_HANDLE;
   check(vkCreateComputePipelines(connection_.handle(), cache_.get(), 1, &info, nullptr, &pipeline),
         "compile the shader " + dispatch.shader);

@@ -9,17 +9,27 @@
 
 namespace wootz::vulkan {
 
-// The layout that all shaders share, and their pipelines, each compiled when it is first needed.
+// The layouts of shaders, and their pipelines, each compiled when it is first needed.
 class Pipelines {
  public:
   // The bindings of shaders/common.glsl. The last is an array of kWindows.
   static constexpr uint32_t kTableBinding = 0, kStatusBinding = 1, kWindowsBinding = 2;
   static constexpr uint32_t kDescriptors = kWindowsBinding + kWindows;
 
+  // All of our shaders have one, and all of the user's another. Each has kDescriptors buffers.
+  struct Layout {
+    Layout(const Connection& connection, std::vector<uint32_t> buffer_counts);
+
+    std::vector<uint32_t> counts;  // Of the buffers in each binding.
+    Owned<VkDescriptorSetLayout> set;
+    Owned<VkPipelineLayout> pipeline;
+  };
+
   explicit Pipelines(const Connection& connection);
 
-  VkDescriptorSetLayout set_layout() const { return set_layout_.get(); }
-  VkPipelineLayout layout() const { return layout_.get(); }
+  const Layout& layout_of(const Dispatch& dispatch) const {
+    return dispatch.custom != nullptr ? custom_layout_ : own_layout_;
+  }
 
   bool has(const Dispatch& dispatch);
 
@@ -34,8 +44,8 @@ class Pipelines {
   std::string cache_key() const { return "pipelines for " + connection_.adapter().driver; }
 
   const Connection& connection_;
-  Owned<VkDescriptorSetLayout> set_layout_;
-  Owned<VkPipelineLayout> layout_;
+  const Layout own_layout_{connection_, {1, 1, kWindows}};
+  const Layout custom_layout_{connection_, std::vector<uint32_t>(kDescriptors, 1)};
   Owned<VkPipelineCache> cache_;
 
   std::mutex mutex_;  // Guards what follows.

@@ -6,6 +6,10 @@
 
 #include "ir/backend.h"
 
+namespace wootz::ir {
+struct CustomShader;
+}
+
 // A fixed graph as a list of dispatches. It is plain data: making it calls nothing of Vulkan's.
 namespace wootz::vulkan {
 
@@ -17,6 +21,7 @@ struct Limits {
   int64_t subgroup = 32;            // Usually. Only speed may depend on it.
   int64_t cores = 16;               // About so many workgroups run side by side.
   bool is_software = false;
+  int64_t binding_alignment = 256;  // Of the offset at which a buffer is bound.
 };
 
 // Bytes of one of the areas that a run binds.
@@ -55,6 +60,9 @@ struct Dispatch {
   uint32_t groups = 0;
   double work = 0;  // Flops, or what its memory traffic is worth in them.
   std::string label;
+
+  // A shader of the user's, which `shader` then only names. Each of the windows is a binding of its own.
+  const ir::CustomShader* custom = nullptr;
 };
 
 struct Plan {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <utility>
 
 #include "base/profile.h"
 
@@ -30,40 +31,43 @@ const Location& location_of(const Extent& extent, const Areas& areas) {
 }
 
 Ranges ranges_of(const Dispatch& dispatch, const Plan& plan, const Areas& areas, const Block& status) {
+  const bool is_ours = dispatch.custom == nullptr;
   const Range unused = {status.buffer(), kAreaAlignment, kAreaAlignment};
   const auto range = [&](const Location& area, int64_t offset, int64_t bytes) {
     return bytes == 0 ? unused
-                      : Range{area.block->buffer(), area.offset + offset, round_up(bytes, kQuadBytes)};
+                      : Range{area.block->buffer(), area.offset + offset,
+                              is_ours ? round_up(bytes, kQuadBytes) : bytes};
   };
   Ranges ranges;
   ranges.fill(unused);
-  ranges[Pipelines::kTableBinding] =
-      range(areas.table, 0, std::ssize(plan.table) * int64_t{sizeof(uint32_t)});
-  ranges[Pipelines::kStatusBinding] = {status.buffer(), 0, sizeof(uint32_t)};
-  for (size_t i = 0; i < dispatch.windows.size(); ++i) {
-    const Extent& window = dispatch.windows[i];
-    ranges.at(Pipelines::kWindowsBinding + i) =
-        range(location_of(window, areas), window.offset, window.bytes);
+  if (is_ours) {
+    ranges[Pipelines::kTableBinding] =
+        range(areas.table, 0, std::ssize(plan.table) * int64_t{sizeof(uint32_t)});
+    ranges[Pipelines::kStatusBinding] = {status.buffer(), 0, sizeof(uint32_t)};
   }
+  size_t next = is_ours ? Pipelines::kWindowsBinding : 0;
+  for (const Extent& window : dispatch.windows)
+    ranges.at(next++) = range(location_of(window, areas), window.offset, window.bytes);
   return ranges;
 }
 
-void write_set(VkDevice device, VkDescriptorSet set, const Ranges& ranges) {
+void write_set(VkDevice device, VkDescriptorSet set, const Pipelines::Layout& layout, const Ranges& ranges) {
   std::array<VkDescriptorBufferInfo, Pipelines::kDescriptors> buffers;
   std::ranges::transform(ranges, buffers.begin(), [](const Range& range) {
     return VkDescriptorBufferInfo{range.buffer, static_cast<VkDeviceSize>(range.offset),
                                   static_cast<VkDeviceSize>(range.bytes)};
   });
-  const auto write = [&](uint32_t binding, uint32_t count) {
-    return VkWriteDescriptorSet{.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
-                                .dstSet = set,
-                                .dstBinding = binding,
-                                .descriptorCount = count,
-                                .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-                                .pBufferInfo = &buffers[binding]};
-  };
-  const std::array writes = {write(Pipelines::kTableBinding, 1), write(Pipelines::kStatusBinding, 1),
-                             write(Pipelines::kWindowsBinding, kWindows)};
+  std::vector<VkWriteDescriptorSet> writes;
+  writes.reserve(layout.counts.size());
+  const VkDescriptorBufferInfo* next = buffers.data();
+  for (const uint32_t count : layout.counts) {
+    writes.push_back({.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                      .dstSet = set,
+                      .dstBinding = length_of(writes),
+                      .descriptorCount = count,
+                      .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                      .pBufferInfo = std::exchange(next, next + count)});
+  }
   vkUpdateDescriptorSets(device, length_of(writes), writes.data(), 0, nullptr);
 }
 
@@ -91,7 +95,6 @@ Recording::Recording(Device& device, const Plan& plan, std::span<const VkPipelin
                                             .queryCount = 2 * length_of(plan.dispatches)},
                                            "create timestamps");
   }
-  VkPipelineLayout layout = device.pipelines.layout();
   for (size_t part = 0; part < ends.size(); ++part) {
     commands_.record(part, [&](VkCommandBuffer commands) {
       const auto stamp = [&](size_t query) {
@@ -103,6 +106,7 @@ Recording::Recording(Device& device, const Plan& plan, std::span<const VkPipelin
         vkCmdResetQueryPool(commands, timestamps_.get(), 0, 2 * length_of(plan.dispatches));
       const size_t first = part == 0 ? 0 : ends[part - 1];
       for (size_t i = first; i < ends[part]; ++i) {
+        VkPipelineLayout layout = device.pipelines.layout_of(plan.dispatches[i]).pipeline.get();
         if (i > first) separate_dispatches(commands);
         if (i == first || pipelines[i] != pipelines[i - 1])
           vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipelines[i]);
@@ -124,12 +128,16 @@ Recording::Recording(Device& device, const Plan& plan, std::span<const VkPipelin
 
 // A set for each dispatch. Those that bind the same, as the steps of a loop tend to, share one.
 std::vector<VkDescriptorSet> Recording::describe(const Plan& plan, const Areas& areas) {
-  std::map<Ranges, size_t> distinct;
+  std::map<std::pair<const Pipelines::Layout*, Ranges>, size_t> distinct;
+  std::vector<VkDescriptorSetLayout> layouts;
   std::vector<size_t> numbers;
   numbers.reserve(plan.dispatches.size());
   for (const Dispatch& dispatch : plan.dispatches) {
-    numbers.push_back(distinct.try_emplace(ranges_of(dispatch, plan, areas, device_.status), distinct.size())
-                          .first->second);
+    const Pipelines::Layout& layout = device_.pipelines.layout_of(dispatch);
+    const auto [entry, is_new] =
+        distinct.try_emplace({&layout, ranges_of(dispatch, plan, areas, device_.status)}, distinct.size());
+    if (is_new) layouts.push_back(layout.set.get());
+    numbers.push_back(entry->second);
   }
   const Connection& connection = device_.connection;
   const VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
@@ -140,14 +148,15 @@ std::vector<VkDescriptorSet> Recording::describe(const Plan& plan, const Areas& 
                                     .poolSizeCount = 1,
                                     .pPoolSizes = &size},
                                    "create a descriptor pool");
-  const std::vector<VkDescriptorSetLayout> layouts(distinct.size(), device_.pipelines.set_layout());
+
   const VkDescriptorSetAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
                                             .descriptorPool = descriptors_.get(),
                                             .descriptorSetCount = length_of(layouts),
                                             .pSetLayouts = layouts.data()};
   std::vector<VkDescriptorSet> allocated(distinct.size());
   check(vkAllocateDescriptorSets(connection.handle(), &info, allocated.data()), "allocate descriptors");
-  for (const auto& [ranges, number] : distinct) write_set(connection.handle(), allocated[number], ranges);
+  for (const auto& [content, number] : distinct)
+    write_set(connection.handle(), allocated[number], *content.first, content.second);
 
   std::vector<VkDescriptorSet> sets(numbers.size());
   std::ranges::transform(numbers, sets.begin(), [&](size_t number) { return allocated[number]; });

@@ -29,5 +29,6 @@ std::unique_ptr<Kernel> make_random_key(const Site& site);
 std::unique_ptr<Kernel> make_uniform(const Site& site);
 std::unique_ptr<Kernel> make_recurrent(const Site& site);
 std::unique_ptr<Kernel> make_recurrent_gradient(const Site& site);
+std::unique_ptr<Kernel> make_custom(const Site& site);
 
 }  // namespace wootz::cpu

@@ -14,7 +14,6 @@ struct CustomShader {
   std::vector<uint32_t> words;
   int64_t invocations = 0;   // In a workgroup.
   int64_t shared_bytes = 0;  // Likewise.
-  std::string unmet_need;    // What it asks for that Wootz does not turn on in a device, if anything.
 };
 
 // Its functions throw to fail, and may be called on several threads at once.
@@ -34,8 +33,11 @@ bool is_custom_registered(const std::string& name);
 // Throws, saying how to register it, if there is no such op.
 const CustomOp& custom_op(const std::string& name);
 
-// (inputs...): the outputs of a registered op. Adding it throws if there is none of that name and those types.
-// Its attributes are:
+// Those of a node that has no gradient.
+Attributes custom_attributes(const CustomOp& op);
+
+// (inputs...): the outputs of a registered op. Adding it throws if there is none of that name and those
+// types. Its attributes are:
 //   "name"      a string.
 //   "dtypes"    the outputs' types, as Dims.
 //   "gradient"  if it has one: a generic graph from the inputs, the outputs and the outputs' cotangents, to a

@@ -4,6 +4,7 @@
 #include "ir/ops/attention.h"
 #include "ir/ops/control.h"
 #include "ir/ops/convolution.h"
+#include "ir/ops/custom.h"
 #include "ir/ops/elementwise.h"
 #include "ir/ops/indexing.h"
 #include "ir/ops/matmul.h"
@@ -48,6 +49,7 @@ void plan_kernel(const Site& site) {
       {&ir::kRandomKey, plan_random_key},
       {&ir::kRecurrent, plan_recurrent},
       {&ir::kRecurrentGradient, plan_recurrent_gradient},
+      {&ir::kCustom, plan_custom},
   };
   for (const auto& [op, plan] : kKernels) {
     if (op == site.node().op) return plan(site);

@@ -36,5 +36,6 @@ void plan_rank_rows(const Site& site);
 void plan_random_key(const Site& site);
 void plan_recurrent(const Site& site);
 void plan_recurrent_gradient(const Site& site);
+void plan_custom(const Site& site);
 
 }  // namespace wootz::vulkan

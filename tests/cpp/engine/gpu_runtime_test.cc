@@ -14,6 +14,7 @@
 #include "runtime/comparison.h"
 #include "runtime/computation.h"
 #include "runtime/gpu.h"
+#include "runtime/residency.h"
 #include "runtime/trial.h"
 #include "runtime/verdict.h"
 #include "vulkan/adapter.h"
@@ -466,6 +467,37 @@ TEST_F(Auto, AShortRunTriesNothing) {
   for (int64_t batch = 1; batch < 20; ++batch) run_through_trial(training, batch);
   EXPECT_EQ(vulkan::options().exhaust, 1);
   EXPECT_THAT(row_on("cpu"), HasSubstr("not run long enough"));
+}
+
+TEST_F(Auto, ATrialKeepsNoneOfANativeCallersData) {
+  const Tensors inputs = {random({6400}), random({}), random({8})};
+  Computation step("native", generic_graph(inputs, train_step), {true, true},
+                   {.device = Device::kAuto, .is_native = true});
+  const std::lock_guard hold_up(runtime::Residency::shared().turn());
+  for (int i = 0; i < 2; ++i) step(inputs);
+  EXPECT_EQ(runtime::Trial::count(), 1);
+  EXPECT_EQ(inputs[2].buffer().use_count(), 1);
+}
+
+TEST_F(Auto, ATrialStartsNoRunThatItCannotAfford) {
+  const Tensors inputs = {random({1 << 20}), random({}), random({8})};
+  runtime::Trial::Subject subject = {
+      .graph = std::make_shared<const Graph>(generic_graph(inputs, train_step)),
+      .inputs = inputs,
+      .weights = std::vector<bool>(3),
+      .deferrable = std::vector<bool>(3),
+      .allowed_seconds = 1e3};
+  const auto outcome = [&] {
+    const runtime::Trial trial(subject);
+    runtime::Trial::wait_for_all();
+    return *trial.outcome();
+  };
+  EXPECT_TRUE(outcome().gpu_seconds.has_value());
+  if (!vulkan::Adapter::shared().limits.is_software) GTEST_SKIP() << "A real device's runs cost too little";
+  subject.allowed_seconds = 0.7;
+  vulkan::options().exhaust = 1;  // A run would count it down.
+  EXPECT_FALSE(outcome().gpu_seconds.has_value());
+  EXPECT_EQ(vulkan::options().exhaust, 1);
 }
 
 TEST_F(Auto, AFailedTrialIsOnlyAReason) {
