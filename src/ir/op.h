@@ -69,7 +69,7 @@ struct Op {
   // The plain computation, which is the oracle of the kernels, and folds constants.
   void (*reference)(const Attributes&, Operands, Results) = nullptr;
 
-  // Spells the operands' cotangents, in a generic graph. Null if the op has no derivative, or none yet.
+  // Spells the operands' cotangents, in a generic graph. Null if no derivative can pass through the op.
   void (*gradient)(Pullback&) = nullptr;
 
   bool is_primitive() const { return lower == nullptr; }

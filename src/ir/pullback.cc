@@ -24,4 +24,6 @@ void Pullback::give(int operand, Term cotangent) {
   if (wants(operand)) of_operands_[operand] = cotangent.value;
 }
 
+void pass_cotangent(Pullback& node) { node.give(0, node.cotangent()); }
+
 }  // namespace wootz::ir

@@ -49,4 +49,16 @@ class Pullback {
   Cotangents of_operands_;
 };
 
+// The rule of an op that gives its first operand as it is.
+void pass_cotangent(Pullback& node);
+
+// The rule of an op that is linear in its first operand, and whose adjoint is `kAdjoint`, with the same
+// further operands and attributes.
+template <const Op& kAdjoint>
+void apply_adjoint(Pullback& node) {
+  Terms operands = node.operands();
+  operands[0] = node.cotangent();
+  node.give(0, call(kAdjoint, operands, node.attributes()));
+}
+
 }  // namespace wootz::ir

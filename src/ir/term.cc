@@ -4,6 +4,7 @@
 #include "ir/ops/layout.h"
 #include "ir/ops/reduction.h"
 #include "ir/ops/shape_arithmetic.h"
+#include "ir/ops/slicing.h"
 
 namespace wootz::ir {
 
@@ -60,6 +61,23 @@ Term rank_of(Term x) { return reshape(shape_of(shape_of(x)), {}); }
 Term reshape(Term x, const Dims& shape) { return call(kReshape, {x, x.indices(shape)}); }
 
 Term filled_like(Term x, double number) { return call(kBroadcastTo, {x.like(number), shape_of(x)}); }
+
+Term count_of(Term x) { return reduce(kMultiply, shape_of(x), x.index(0)); }
+
+Term size_along(Term x, Term axis) {
+  const Term place = compute(kFloorModulo, {reshape(cast(axis, DType::kInt64), {1}), rank_of(x)});
+  return call(kSlice, {shape_of(x), place, x.indices({1})});
+}
+
+Term expand_dims(Term x, int64_t axis) { return call(kExpandDims, {x, x.index(axis)}); }
+
+Term concatenate(Terms parts, int64_t axis) {
+  parts.push_back(parts.at(0).index(axis));
+  return call(kConcat, parts);
+}
+
+Term reshaped_like(Term other, Term x) { return call(kReshape, {x, shape_of(other)}); }
+Term summed_like(Term other, Term x) { return call(kSumTo, {x, shape_of(other)}); }
 
 Term axes_of(Term x, int64_t first, int64_t spared) {
   return call(kRange, {x.index(first), rank_of(x) - x.index(spared), x.index(1)});

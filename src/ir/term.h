@@ -65,6 +65,18 @@ Term shape_of(Term x, DType dtype = DType::kInt64);
 Term rank_of(Term x);  // An int64 scalar.
 Term reshape(Term x, const Dims& shape);
 Term filled_like(Term x, double number);
+Term count_of(Term x);  // An int64 scalar.
+
+// The size of one axis, which may count from the last, as an int64 [1].
+Term size_along(Term x, Term axis);
+inline Term size_along(Term x, int64_t axis) { return size_along(x, x.index(axis)); }
+
+Term expand_dims(Term x, int64_t axis);
+Term concatenate(Terms parts, int64_t axis);
+
+// These give `x` the shape of `other`: with the same elements, and by summing what a broadcast has repeated.
+Term reshaped_like(Term other, Term x);
+Term summed_like(Term other, Term x);
 
 // The axes of `x` from `first`, leaving out the last `spared`.
 Term axes_of(Term x, int64_t first, int64_t spared);

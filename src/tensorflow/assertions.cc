@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include "ir/ops/shape_arithmetic.h"
 
 #include "base/text.h"
 #include "tensorflow/importer.h"
@@ -46,7 +47,7 @@ std::optional<Respelling> as_check(const Topology& topology, int id) {
       message += text(" [", text_of(source), ']');
       check.controls.insert(check.controls.end(), source.controls.begin(), source.controls.end());
     } else if (types[i] == DataType::kInt32 || types[i] == DataType::kInt64) {
-      message += {' ', kValueMark};
+      message += {' ', ir::kValueMark};
       check.inputs.push_back(assertion.inputs[i + 1]);
       dtypes.push_back(to_dtype(types[i]));
     } else {

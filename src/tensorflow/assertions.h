@@ -4,10 +4,9 @@
 
 namespace wootz::tensorflow {
 
-// (condition, values...), all static. It fails with its "message", in which each kValueMark stands for a
+// (condition, values...), all static. It fails with its "message", in which each ir::kValueMark stands for a
 // value.
 inline constexpr const char* kCheckOp = "_WootzCheck";
-inline constexpr char kValueMark = '\0';
 
 // Assertions on shapes, which the losses make, as checks that are made while compiling, and split no cluster.
 std::vector<Respelling> respell_assertions(const GraphDef& graph);

@@ -4,6 +4,7 @@
 #include "ir/ops/layout.h"
 #include "ir/ops/slicing.h"
 #include "ir/ops/window.h"
+#include "ir/pullback.h"
 
 namespace wootz::ir {
 namespace {
@@ -104,20 +105,21 @@ Values lower_depth_to_space(Builder& builder, const Call& call) {
                   {from[0], from[1] * side, from[2] * side, from[3] / area})};
 }
 
-template <int kStaticOperands>
+template <int kStaticOperands, const Op& kInverse>
 constexpr Op composite(std::string_view name, Values (*lower)(Builder&, const Call&)) {
   return {.name = name,
           .operands = 1 + kStaticOperands,
           .static_operands = kStaticOperands,
           .dtypes = moves_first_operand<kStaticOperands>,
-          .lower = lower};
+          .lower = lower,
+          .gradient = apply_adjoint<kInverse>};
 }
 
 }  // namespace
 
-const Op kSpaceToBatch = composite<2>("space_to_batch", lower_space_to_batch);
-const Op kBatchToSpace = composite<2>("batch_to_space", lower_batch_to_space);
-const Op kSpaceToDepth = composite<0>("space_to_depth", lower_space_to_depth);
-const Op kDepthToSpace = composite<0>("depth_to_space", lower_depth_to_space);
+const Op kSpaceToBatch = composite<2, kBatchToSpace>("space_to_batch", lower_space_to_batch);
+const Op kBatchToSpace = composite<2, kSpaceToBatch>("batch_to_space", lower_batch_to_space);
+const Op kSpaceToDepth = composite<0, kDepthToSpace>("space_to_depth", lower_space_to_depth);
+const Op kDepthToSpace = composite<0, kSpaceToDepth>("depth_to_space", lower_depth_to_space);
 
 }  // namespace wootz::ir

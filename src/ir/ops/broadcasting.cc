@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "ir/ops/elementwise.h"
 #include "ir/ops/window.h"
+#include "ir/pullback.h"
 
 namespace wootz::ir {
 namespace {
@@ -55,6 +56,17 @@ Values lower_compare_any_shapes(Builder& builder, const Call& call) {
   return {apply(builder, function, call.operands())};
 }
 
+void add_along_last_axis_gradient(Pullback& node) {
+  node.give(0, node.cotangent());
+  if (node.wants(1)) node.give(1, summed_like(node[1], node.cotangent()));
+}
+
+void select_rows_gradient(Pullback& node) {
+  const Term zeros = filled_like(node.result(), 0);
+  if (node.wants(1)) node.give(1, call(kSelectRows, {node[0], node.cotangent(), zeros}));
+  if (node.wants(2)) node.give(2, call(kSelectRows, {node[0], zeros, node.cotangent()}));
+}
+
 }  // namespace
 
 const Op kAddAlongLastAxis = {
@@ -62,10 +74,14 @@ const Op kAddAlongLastAxis = {
     .operands = 2,
     .dtypes = [](const Call& call) { return DTypes{pair_dtype(call, Function::kAdd)}; },
     .lower = lower_add_along_last_axis,
+    .gradient = add_along_last_axis_gradient,
 };
 
-const Op kSelectRows = {
-    .name = "select_rows", .operands = 3, .dtypes = select_rows_dtypes, .lower = lower_select_rows};
+const Op kSelectRows = {.name = "select_rows",
+                        .operands = 3,
+                        .dtypes = select_rows_dtypes,
+                        .lower = lower_select_rows,
+                        .gradient = select_rows_gradient};
 
 const Op kCompareAnyShapes = {
     .name = "compare_any_shapes", .operands = 2, .dtypes = compare_dtypes, .lower = lower_compare_any_shapes};

@@ -6,6 +6,7 @@
 #include "ir/ops/matmul.h"
 #include "ir/ops/reduction.h"
 #include "ir/ops/window.h"
+#include "ir/pullback.h"
 
 namespace wootz::ir {
 namespace {
@@ -182,6 +183,23 @@ void convolution_reference(const Attributes& attributes, Operands operands, Resu
   std::ranges::transform(sums, results[0].data<float>(), [](double sum) { return static_cast<float>(sum); });
 }
 
+// The three ops are the derivatives of one form that is linear in each tensor, so each is the others'
+// gradient.
+template <Role kResult>
+void convolution_gradient(Pullback& node) {
+  static constexpr std::array kComposites = {&kConvolveToInput, &kConvolveToFilter, &kConvolve};
+  constexpr std::array<Role, 2> kRoles = operand_roles(kResult);
+  Terms tensors(3, node.cotangent());
+  for (int i = 0; i < 2; ++i) tensors[kRoles[i]] = node[i];
+  for (int i = 0; i < 2; ++i) {
+    if (!node.wants(i)) continue;
+    const auto [first, second] = operand_roles(kRoles[i]);
+    Terms operands = {tensors[first], tensors[second]};
+    if (kRoles[i] != kOutputRole) operands.push_back(ir::shape_of(node[i]));
+    node.give(i, call(*kComposites[kRoles[i]], operands, node.attributes()));
+  }
+}
+
 template <Role kResult>
 constexpr Op composite(std::string_view name) {
   constexpr int kShapes = kResult == kOutputRole ? 0 : 1;
@@ -189,7 +207,8 @@ constexpr Op composite(std::string_view name) {
           .operands = 2 + kShapes,
           .static_operands = kShapes,
           .dtypes = convolution_dtypes,
-          .lower = lower_convolution<kResult>};
+          .lower = lower_convolution<kResult>,
+          .gradient = convolution_gradient<kResult>};
 }
 
 template <Role kResult>

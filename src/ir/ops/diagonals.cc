@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "ir/ops/elementwise.h"
 #include "ir/ops/window.h"
+#include "ir/pullback.h"
 
 namespace wootz::ir {
 namespace {
@@ -51,13 +52,23 @@ Values lower_with_diagonal(Builder& builder, const Call& call) {
   return {apply(builder, kSelect, {band_mask(builder, matrix_of(shape), 0, 0), spread, call[0]})};
 }
 
+void diagonal_gradient(Pullback& node) {
+  node.give(0, call(kWithDiagonal, {filled_like(node[0], 0), node.cotangent()}));
+}
+
+void with_diagonal_gradient(Pullback& node) {
+  if (node.wants(0)) node.give(0, call(kWithDiagonal, {node.cotangent(), filled_like(node[1], 0)}));
+  if (node.wants(1)) node.give(1, call(kDiagonal, node.cotangent()));
+}
+
 }  // namespace
 
 const Op kBand = {.name = "band",
                   .operands = 3,
                   .static_operands = 2,
                   .dtypes = moves_first_operand<2>,
-                  .lower = lower_band};
+                  .lower = lower_band,
+                  .gradient = apply_adjoint<kBand>};
 
 const Op kDiagonal = {
     .name = "diagonal",
@@ -67,9 +78,13 @@ const Op kDiagonal = {
         [](Builder& builder, const Call& call) {
           return Values{read_window(builder, call[0], diagonals_of(call.shape(0)))};
         },
+    .gradient = diagonal_gradient,
 };
 
-const Op kWithDiagonal = {
-    .name = "with_diagonal", .operands = 2, .dtypes = moves_first_operand<0>, .lower = lower_with_diagonal};
+const Op kWithDiagonal = {.name = "with_diagonal",
+                          .operands = 2,
+                          .dtypes = moves_first_operand<0>,
+                          .lower = lower_with_diagonal,
+                          .gradient = with_diagonal_gradient};
 
 }  // namespace wootz::ir

@@ -9,6 +9,7 @@
 #include "ir/ops/matmul.h"
 #include "ir/ops/reduction.h"
 #include "ir/ops/window.h"
+#include "ir/pullback.h"
 
 namespace wootz::ir {
 namespace {
@@ -56,15 +57,14 @@ struct Subscripts {
 };
 
 // The operands' terms, then the result's.
-std::vector<Subscripts> parse(const Call& call) {
+std::vector<Subscripts> parse(const Call& call, int inputs) {
   const std::string_view equation = call.get<std::string>("equation");
   const size_t arrow = equation.find("->");
   require(arrow != std::string_view::npos, "the equation '", equation, "' has no arrow");
   const size_t comma = std::min(equation.find(','), arrow);
   std::vector terms = {Subscripts(equation.substr(0, comma))};
   if (comma < arrow) terms.emplace_back(equation.substr(comma + 1, arrow - comma - 1));
-  require(std::ssize(terms) == call.size(), "the equation '", equation, "' is not for ", call.size(),
-          " inputs");
+  require(std::ssize(terms) == inputs, "the equation '", equation, "' is not for ", inputs, " inputs");
   const Labels given = terms[0].labels(0) + terms.back().labels(0);
   terms.emplace_back(equation.substr(arrow + 2));
   require(without(terms.back().labels(0), given).empty(), "the result of '", equation, "' has a new label");
@@ -73,29 +73,33 @@ std::vector<Subscripts> parse(const Call& call) {
 
 class Lowering {
  public:
-  Lowering(Builder& builder, const Call& call) : builder_(builder) {
-    const std::vector<Subscripts> terms = parse(call);
+  Lowering(Builder& builder, const Call& call) : builder_(builder), call_(call) {}
+
+  Value forward() {
+    const std::vector<Subscripts> terms = parse(call_, call_.size());
     int64_t ellipsis_axes = 0;
-    for (int i = 0; i < call.size(); ++i) {
-      const int64_t spare = call.shape(i).rank() - terms[i].letters();
-      require(spare == 0 || (spare > 0 && terms[i].has_ellipsis), "the input ", call.shape(i),
-              " does not fit the equation '", call.get<std::string>("equation"), "'");
-      add_operand(call[i], terms[i].labels(spare));
-      ellipsis_axes = std::max(ellipsis_axes, spare);
+    for (int i = 0; i < call_.size(); ++i) {
+      operands_.push_back({call_[i], measure(terms[i], call_.shape(i))});
+      ellipsis_axes = std::max(ellipsis_axes, call_.shape(i).rank() - terms[i].letters());
     }
     require(ellipsis_axes == 0 || terms.back().has_ellipsis, "the result of '",
-            call.get<std::string>("equation"), "' needs an ellipsis");
-    result_ = terms.back().labels(ellipsis_axes);
+            call_.get<std::string>("equation"), "' needs an ellipsis");
+    const Labels result = terms.back().labels(ellipsis_axes);
+    Labels dense = result;
+    std::erase_if(dense, [&](int64_t label) { return sizes_.at(label) == 1; });
+    return contract(dense, shape_of(result));
   }
 
-  Value run() {
-    const Labels wanted = among(result_, operands_[0].labels + operands_.back().labels);
-    const Labelled found = operands_.size() == 1
-                               ? sum_to(operands_[0], wanted)
-                               : multiply(sum_to(operands_[0], wanted + operands_[1].labels),
-                                          sum_to(operands_[1], wanted + operands_[0].labels), wanted);
-    return embed(builder_, arrange(found, wanted), builder_.scalar(DType::kFloat32, 0),
-                 window_on(result_, wanted), shape_of(result_));
+  // The result's term changes places with an operand's.
+  Value backward() {
+    const int inputs = call_.size() - 1;
+    const std::vector<Subscripts> terms = parse(call_, inputs);
+    const int operand = call_.get<int>("operand");
+    operands_.push_back({call_[0], measure(terms.back(), call_.shape(0))});
+    if (inputs == 2) operands_.push_back({call_[1], measure(terms[1 - operand], call_.shape(1))});
+    const Shape shape = builder_.evaluate_vector(call_[inputs]);
+    shape.count();  // Refuses a shape past the limits before its strides overflow.
+    return contract(measure(terms[operand], shape), shape);
   }
 
  private:
@@ -105,17 +109,34 @@ class Lowering {
     Labels labels;
   };
 
-  void add_operand(Value value, const Labels& labels) {
-    const Shape shape = builder_.shape(value);
-    Labelled& operand = operands_.emplace_back(Labelled{value, {}});
+  // Notes the sizes of a term's labels, and gives those of its dense tensor.
+  Labels measure(const Subscripts& term, const Shape& shape) {
+    const int64_t spare = shape.rank() - term.letters();
+    require(spare == 0 || (spare > 0 && term.has_ellipsis), "the input ", shape,
+            " does not fit the equation '", call_.get<std::string>("equation"), "'");
+    const Labels labels = term.labels(spare);
+    Labels dense;
     for (int64_t axis = 0; axis < shape.rank(); ++axis) {
       int64_t& size = sizes_.try_emplace(labels[axis], shape[axis]).first->second;
       require(size == shape[axis] || (labels[axis] < 0 && (size == 1 || shape[axis] == 1)), "axis ", axis,
               " of the input ", shape, " must have size ", size);
       if (shape[axis] == 1) continue;
       size = shape[axis];
-      operand.labels.push_back(labels[axis]);
+      dense.push_back(labels[axis]);
     }
+    return dense;
+  }
+
+  // A label of `result` that no operand has is broadcast, and one that repeats is a diagonal among zeros.
+  Value contract(const Labels& result, const Shape& shape) {
+    const Labels wanted = among(result, operands_[0].labels + operands_.back().labels);
+    const Labelled found = operands_.size() == 1
+                               ? sum_to(operands_[0], wanted)
+                               : multiply(sum_to(operands_[0], wanted + operands_[1].labels),
+                                          sum_to(operands_[1], wanted + operands_[0].labels), wanted);
+    const Labels unique = without(result, {});
+    return embed(builder_, arrange(found, unique), builder_.scalar(DType::kFloat32, 0),
+                 window_on(result, unique), shape);
   }
 
   Shape shape_of(const Labels& labels) const {
@@ -220,15 +241,49 @@ class Lowering {
   }
 
   Builder& builder_;
+  const Call& call_;
   std::map<int64_t, int64_t> sizes_;  // By label.
   std::vector<Labelled> operands_;
-  Labels result_;
 };
 
 DTypes einsum_dtypes(const Call& call) {
-  parse(call);
+  parse(call, call.size());
   for (int i = 0; i < call.size(); ++i) call.require_dtype(i, DType::kFloat32);
   return {DType::kFloat32};
+}
+
+DTypes gradient_dtypes(const Call& call) {
+  const int inputs = call.size() - 1;
+  parse(call, inputs);
+  const auto operand = call.get<int64_t>("operand");
+  require(0 <= operand && operand < inputs, "there is no operand ", operand);
+  for (int i = 0; i < inputs; ++i) call.require_dtype(i, DType::kFloat32);
+  return moves_first_operand<1>(call);
+}
+
+// The cotangent of `inputs[operand]`, where the node's equation makes of `inputs` what has the cotangent
+// `dy`.
+Term input_cotangent(const Pullback& node, const Terms& inputs, int operand, Term dy) {
+  Terms operands = dy;
+  if (inputs.size() == 2) operands.push_back(inputs[1 - operand]);
+  operands.push_back(shape_of(inputs[operand]));
+  return call(kEinsumGradient, operands,
+              {{"equation", node.get<std::string>("equation")}, {"operand", operand}});
+}
+
+void einsum_gradient(Pullback& node) {
+  for (int i = 0; i < node.size(); ++i) {
+    if (node.wants(i)) node.give(i, input_cotangent(node, node.operands(), i, node.cotangent()));
+  }
+}
+
+// The cotangent takes the place of the input that the node was the gradient by.
+void second_gradient(Pullback& node) {
+  const int operand = node.get<int>("operand");
+  Terms inputs(node.size() - 1, node[1]);
+  inputs[operand] = node.cotangent();
+  if (node.wants(0)) node.give(0, call(kEinsum, inputs, {{"equation", node.get<std::string>("equation")}}));
+  if (node.wants(1)) node.give(1, input_cotangent(node, inputs, 1 - operand, node[0]));
 }
 
 }  // namespace
@@ -236,7 +291,16 @@ DTypes einsum_dtypes(const Call& call) {
 const Op kEinsum = {
     .name = "einsum",
     .dtypes = einsum_dtypes,
-    .lower = [](Builder& builder, const Call& call) { return Values{Lowering(builder, call).run()}; },
+    .lower = [](Builder& builder, const Call& call) { return Values{Lowering(builder, call).forward()}; },
+    .gradient = einsum_gradient,
+};
+
+const Op kEinsumGradient = {
+    .name = "einsum_gradient",
+    .static_operands = 1,
+    .dtypes = gradient_dtypes,
+    .lower = [](Builder& builder, const Call& call) { return Values{Lowering(builder, call).backward()}; },
+    .gradient = second_gradient,
 };
 
 }  // namespace wootz::ir

@@ -1,11 +1,14 @@
 #include "ir/ops/elementwise.h"
 
+#include <numbers>
+
 #include "base/error.h"
 #include "ir/interpreter.h"
 #include "ir/ops/convolution.h"
 #include "ir/ops/matmul.h"
 #include "ir/ops/reduction.h"
 #include "ir/ops/window.h"
+#include "ir/pullback.h"
 
 namespace wootz::ir {
 namespace {
@@ -97,9 +100,74 @@ void fused_reference(const Attributes& attributes, Operands operands, Results re
     std::copy_n(outputs[i].data(), outputs[i].bytes(), results[i].data());
 }
 
+// The cotangent of `x`, where `y` is `function` of it.
+std::optional<Term> unary_cotangent(Function function, Term x, Term y, Term dy) {
+  using enum Function;
+  constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
+  switch (function) {
+    case kSqrt: return zero_with(dy, 0.5 / y * dy);  // The slope at 0 is infinite.
+    case kExp: return dy * y;
+    case kExpm1: return dy * compute(kExp, x);
+    case kLog: return dy / x;
+    case kLog1p: return dy / (x + 1);
+    case kTanh: return dy * (1 - square(y));
+    case kSigmoid: return dy * y * (1 - y);
+    case kSoftplus: return dy * compute(kSigmoid, x);
+    case kErf: return dy * kErfSlope * compute(kExp, -square(x));
+    case kErfc: return dy * -kErfSlope * compute(kExp, -square(x));
+    case kSin: return dy * compute(kCos, x);
+    case kCos: return -dy * compute(kSin, x);
+    case kAtan: return dy / (square(x) + 1);
+    case kNegate: return -dy;
+    case kAbs: return dy * compute(kSign, x);
+    case kCast: return dy;
+    default: return std::nullopt;  // The others are steps.
+  }
+}
+
+// What is the same all along a broadcast is applied after the sum, where it is less work.
+Term operand_cotangent(const Pullback& node, Function function, int operand) {
+  using enum Function;
+  const Term dy = node.cotangent();
+  const Term a = node[0];
+  const Term b = node[1];
+  const bool is_first = operand == 0;
+  const auto sum = [&](Term terms) { return summed_like(node[operand], terms); };
+  const auto routed = [&](Term condition, bool where_true) {
+    return sum(where_true ? select(condition, dy, dy.like(0)) : select(condition, dy.like(0), dy));
+  };
+  switch (function) {
+    case kAdd: return sum(dy);
+    case kSubtract: return is_first ? sum(dy) : -sum(dy);
+    case kMultiply: return sum(dy * node[1 - operand]);
+    case kDivide: return is_first ? sum(dy / b) : -sum(dy * node.result()) / b;
+    case kPow:
+      if (is_first) return sum(dy * zero_with(b, b * compute(kPow, {a, b - 1})));
+      return sum(dy * node.result() * compute(kLog, select(a > 0, a, a.like(1))));
+    // The first operand wins a tie.
+    case kMaximum: return routed(compute(kLessEqual, {b, a}), is_first);
+    case kMinimum: return routed(compute(kLessEqual, {a, b}), is_first);
+    case kSelect: return routed(a, operand == 1);
+    default: fail(ErrorCode::kInternal, function, " has no derivative");
+  }
+}
+
+void apply_gradient(Pullback& node) {
+  const auto function = node.get<Function>("function");
+  if (node.size() == 1) {
+    if (const auto dx = unary_cotangent(function, node[0], node.result(), node.cotangent()))
+      node.give(0, *dx);
+    return;
+  }
+  for (int i = 0; i < node.size(); ++i) {
+    if (node.wants(i)) node.give(i, operand_cotangent(node, function, i));
+  }
+}
+
 }  // namespace
 
-const Op kApply = {.name = "apply", .dtypes = elementwise_dtypes, .lower = lower_apply};
+const Op kApply = {
+    .name = "apply", .dtypes = elementwise_dtypes, .lower = lower_apply, .gradient = apply_gradient};
 
 const Op kElementwise = {
     .name = "elementwise",

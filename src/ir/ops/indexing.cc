@@ -1,9 +1,13 @@
 #include "ir/ops/indexing.h"
 
 #include "base/error.h"
+#include "ir/ops/broadcasting.h"
 #include "ir/ops/elementwise.h"
+#include "ir/ops/layout.h"
 #include "ir/ops/shape_arithmetic.h"
+#include "ir/ops/slicing.h"
 #include "ir/ops/window.h"
+#include "ir/pullback.h"
 
 namespace wootz::ir {
 namespace {
@@ -19,20 +23,58 @@ DTypes summed_dtypes(const Call& call) {
   return indexed_dtypes(call);
 }
 
+// The sizes of a gather, whose axis is the call's last operand.
+struct Gathering {
+  Gathering(Builder& builder, const Call& call, const Shape& table) {
+    const Shape ids = call.shape(1);
+    const auto given = call.get<int64_t>("batch_dims");
+    const int64_t batch_dims = given < 0 ? given + ids.rank() : given;
+    const int64_t axis = normalize_axis(builder.evaluate_index(call[call.size() - 1]), table.rank());
+    require(0 <= batch_dims && batch_dims <= std::min(axis, ids.rank()) &&
+                table.slice(0, batch_dims) == ids.slice(0, batch_dims),
+            "the table ", table, " and the indices ", ids, " do not share ", given, " axes before axis ",
+            axis);
+    blocks = {table.count(0, batch_dims), table.count(batch_dims, axis), table[axis],
+              table.count(axis + 1, table.rank())};
+    picks = ids.count(batch_dims, ids.rank());
+    result = table.slice(0, axis) + ids.slice(batch_dims, ids.rank()) + table.slice(axis + 1, table.rank());
+  }
+
+  Shape blocks;   // The table, as kTake sees it.
+  int64_t picks;  // For each item of the batch.
+  Shape result;
+};
+
 Values lower_gather(Builder& builder, const Call& call) {
-  const Shape table = call.shape(0);
-  const Shape ids = call.shape(1);
-  const auto given = call.get<int64_t>("batch_dims");
-  const int64_t batch_dims = given < 0 ? given + ids.rank() : given;
-  const int64_t axis = normalize_axis(builder.evaluate_index(call[2]), table.rank());
-  require(0 <= batch_dims && batch_dims <= std::min(axis, ids.rank()) &&
-              table.slice(0, batch_dims) == ids.slice(0, batch_dims),
-          "the table ", table, " and the indices ", ids, " do not share ", given, " axes before axis ", axis);
-  const Shape blocks = {table.count(0, batch_dims), table.count(batch_dims, axis), table[axis],
-                        table.count(axis + 1, table.rank())};
-  const Shape shape =
-      table.slice(0, axis) + ids.slice(batch_dims, ids.rank()) + table.slice(axis + 1, table.rank());
-  return {alias(builder, builder.add(kTake, {alias(builder, call[0], blocks), call[1]}), shape)};
+  const Gathering sizes(builder, call, call.shape(0));
+  return {alias(builder, builder.add(kTake, {alias(builder, call[0], sizes.blocks), call[1]}), sizes.result)};
+}
+
+// One scatter of rows serves all: the axis moves next to the batch, and each item has its own range of ids.
+Values lower_gather_gradient(Builder& builder, const Call& call) {
+  const Shape table = builder.evaluate_vector(call[2]);
+  const int64_t count = table.count();
+  const Gathering sizes(builder, call, table);
+  require(call.shape(0) == sizes.result, "the result ", sizes.result, " has a gradient of shape ",
+          call.shape(0));
+  if (count == 0) return {broadcast(builder, builder.scalar(call.dtype(0), 0), table)};
+  const auto swapped = [&](Value x, const Shape& shape) {
+    return builder.add(kTranspose, {alias(builder, x, shape), builder.indices({0, 2, 1, 3})});
+  };
+  const int64_t batch = sizes.blocks[0], outer = sizes.blocks[1], length = sizes.blocks[2],
+                inner = sizes.blocks[3];
+  Value ids = call[1];
+  if (batch > 1) {
+    const Value starts =
+        builder.add(kRange, {builder.index(0), builder.index(batch * length), builder.index(length)});
+    ids = apply(builder, Function::kAdd,
+                {alias(builder, cast(builder, ids, DType::kInt64), {batch, sizes.picks}),
+                 alias(builder, starts, {batch, 1})});
+  }
+  const Value rows = alias(builder, swapped(call[0], {batch, outer, sizes.picks, inner}),
+                           {batch * sizes.picks, outer * inner});
+  const Value sums = builder.add(kScatterAdd, {rows, ids}, {{"segments", batch * length}});
+  return {alias(builder, swapped(sums, {batch, length, outer, inner}), table)};
 }
 
 Shapes take_shapes(const Call& call) {
@@ -188,6 +230,56 @@ Values lower_stitch(Builder& builder, const Call& call) {
   return {builder.add(kGather, {table, builder.indices(sources), builder.index(0)}, {{"batch_dims", 0}})};
 }
 
+Term rows_at(Term table, Term ids) { return call(kGather, {table, ids, ids.index(0)}, {{"batch_dims", 0}}); }
+
+void gather_gradient(Pullback& node) {
+  node.give(
+      0, call(kGatherGradient, {node.cotangent(), node[1], shape_of(node[0]), node[2]}, node.attributes()));
+}
+
+void gather_gradient_gradient(Pullback& node) {
+  node.give(0, call(kGather, {node.cotangent(), node[1], node[3]}, node.attributes()));
+}
+
+// The values that were dropped read a row of zeros, before the others.
+void segment_sum_gradient(Pullback& node) {
+  const Term dy = node.cotangent();
+  const Term zeros = filled_like(reduce(Function::kAdd, dy, dy.index(0), true), 0);
+  const Term ids = compute(Function::kMaximum, {node[1] + 1, node[1].like(0)});
+  node.give(0, rows_at(concatenate({zeros, dy}, 0), ids));
+}
+
+// These two ops read a vector of coordinates in different ways, so neither gives the other one.
+void gather_at_gradient(Pullback& node) {
+  node.give(0,
+            call(kScatterAt, {expand_dims(node.cotangent(), 0), expand_dims(node[1], 0), shape_of(node[0])}));
+}
+
+void scatter_at_gradient(Pullback& node) {
+  const Term given = shape_of(node[1]);
+  const Term rank = compute(Function::kMaximum, {shape_of(given), given.like(2)});
+  const Term shape = call(kSlice, {concatenate({given, given.indices({1})}, 0), given.indices({0}), rank});
+  node.give(0, call(kGatherAt, {node.cotangent(), call(kReshape, {node[1], shape})}));
+}
+
+void one_hot_gradient(Pullback& node) {
+  for (const int operand : {1, 2}) {
+    if (!node.wants(operand)) continue;
+    Terms operands = node.operands();
+    operands[operand] = node[1].like(1);
+    operands[3 - operand] = node[1].like(0);
+    node.give(operand,
+              summed_like(node[operand], node.cotangent() * call(kOneHot, operands, node.attributes())));
+  }
+}
+
+void stitch_gradient(Pullback& node) {
+  const Term ids = node[1];
+  const Term positions = call(kRange, {ids.index(0), count_of(ids), ids.index(1)});
+  const Term has_won = compute(Function::kEqual, {rows_at(call(kStitch, {positions, ids}), ids), positions});
+  node.give(0, call(kSelectRows, {has_won, rows_at(node.cotangent(), ids), filled_like(node[0], 0)}));
+}
+
 }  // namespace
 
 void reject_id(const char* name, const Shape& shape, int64_t position, int64_t id, int64_t limit) {
@@ -200,28 +292,53 @@ void reject_id(const char* name, const Shape& shape, int64_t position, int64_t i
        limit, ")");
 }
 
-const Op kGather = {
-    .name = "gather", .operands = 3, .static_operands = 1, .dtypes = indexed_dtypes, .lower = lower_gather};
+const Op kGather = {.name = "gather",
+                    .operands = 3,
+                    .static_operands = 1,
+                    .dtypes = indexed_dtypes,
+                    .lower = lower_gather,
+                    .gradient = gather_gradient};
+
+const Op kGatherGradient = {.name = "gather_gradient",
+                            .operands = 4,
+                            .static_operands = 2,
+                            .dtypes = summed_dtypes,
+                            .lower = lower_gather_gradient,
+                            .gradient = gather_gradient_gradient};
 
 const Op kSegmentSum = {.name = "segment_sum",
                         .operands = 3,
                         .static_operands = 1,
                         .dtypes = summed_dtypes,
-                        .lower = lower_segment_sum};
+                        .lower = lower_segment_sum,
+                        .gradient = segment_sum_gradient};
 
-const Op kGatherAt = {.name = "gather_at", .operands = 2, .dtypes = indexed_dtypes, .lower = lower_gather_at};
+const Op kGatherAt = {.name = "gather_at",
+                      .operands = 2,
+                      .dtypes = indexed_dtypes,
+                      .lower = lower_gather_at,
+                      .gradient = gather_at_gradient};
 
 const Op kScatterAt = {.name = "scatter_at",
                        .operands = 3,
                        .static_operands = 1,
                        .dtypes = summed_dtypes,
-                       .lower = lower_scatter_at};
+                       .lower = lower_scatter_at,
+                       .gradient = scatter_at_gradient};
 
-const Op kOneHot = {
-    .name = "one_hot", .operands = 4, .static_operands = 1, .dtypes = one_hot_dtypes, .lower = lower_one_hot};
+const Op kOneHot = {.name = "one_hot",
+                    .operands = 4,
+                    .static_operands = 1,
+                    .dtypes = one_hot_dtypes,
+                    .lower = lower_one_hot,
+                    .gradient = one_hot_gradient};
 
-const Op kStitch = {
-    .name = "stitch", .operands = 2, .static_operands = 1, .dtypes = indexed_dtypes, .lower = lower_stitch};
+const Op kStitch = {.name = "stitch",
+                    .operands = 2,
+                    .static_operands = 1,
+                    .dtypes = indexed_dtypes,
+                    .lower = lower_stitch,
+                    .gradient = stitch_gradient};
 
 const Op kTake = {.name = "take",
                   .operands = 2,

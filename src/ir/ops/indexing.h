@@ -8,6 +8,9 @@ namespace wootz::ir {
 // (table, ids, AXIS; "batch_dims"). An id outside the axis is an error.
 extern const Op kGather;
 
+// (cotangent, ids, SHAPE, AXIS; "batch_dims"): the cotangent of a table of that shape.
+extern const Op kGatherGradient;
+
 // (values, ids, SEGMENTS): the sum of the values with each id. Values with a negative id are dropped;
 // an id past the last segment is an error.
 extern const Op kSegmentSum;

@@ -1,7 +1,10 @@
 #include "ir/ops/layout.h"
 
 #include "base/error.h"
+#include "ir/ops/indexing.h"
+#include "ir/ops/slicing.h"
 #include "ir/ops/window.h"
+#include "ir/pullback.h"
 
 namespace wootz::ir {
 namespace {
@@ -139,21 +142,63 @@ DTypes merges_operands(const Call& call) {
   return moves_first_operand<1>(call);
 }
 
-constexpr Op rearrangement(std::string_view name, Values (*lower)(Builder&, const Call&), int operands = 2) {
-  return {
-      .name = name, .operands = operands, .static_operands = 1, .dtypes = merges_operands, .lower = lower};
+void reshape_gradient(Pullback& node) { node.give(0, reshaped_like(node[0], node.cotangent())); }
+
+void transpose_gradient(Pullback& node) {
+  const Term places = compute(Function::kFloorModulo, {cast(node[1], DType::kInt64), rank_of(node[0])});
+  const Term inverse = call(kStitch, {axes_of(node[0], 0, 0), places});
+  node.give(0, call(kTranspose, {node.cotangent(), inverse}));
+}
+
+void broadcast_gradient(Pullback& node) { node.give(0, summed_like(node[0], node.cotangent())); }
+
+// Each axis of the result is the multiples, and then the axis of x.
+void tile_gradient(Pullback& node) {
+  const Term x = node[0];
+  const Term pairs =
+      concatenate({expand_dims(cast(node[1], DType::kInt64), 1), expand_dims(shape_of(x), 1)}, 1);
+  const Term copies = call(kReshape, {node.cotangent(), reshape(pairs, {-1})});
+  node.give(0, reduce(Function::kAdd, copies, axes_of(x, 0, 0) * 2));
+}
+
+void pad_gradient(Pullback& node) {
+  const Term x = node[0];
+  const Term before = call(kGather, {node[2], x.index(0), x.index(1)}, {{"batch_dims", 0}});
+  node.give(0, call(kSlice, {node.cotangent(), before, shape_of(x)}));
+  if (!node.wants(1)) return;
+  const Term margins = call(kPad, {filled_like(x, 0), x.like(1), node[2]});
+  node.give(1, summed_like(node[1], node.cotangent() * margins));
+}
+
+void concat_gradient(Pullback& node) {
+  const int count = node.size() - 1;
+  Terms sizes;
+  for (int i = 0; i < count; ++i) sizes.push_back(size_along(node[i], node[count]));
+  const Terms parts =
+      call_all(kSplit, {node.cotangent(), concatenate(sizes, 0), node[count]}, {{"parts", count}});
+  for (int i = 0; i < count; ++i) node.give(i, parts[i]);
+}
+
+constexpr Op rearrangement(std::string_view name, Values (*lower)(Builder&, const Call&),
+                           void (*gradient)(Pullback&), int operands = 2) {
+  return {.name = name,
+          .operands = operands,
+          .static_operands = 1,
+          .dtypes = merges_operands,
+          .lower = lower,
+          .gradient = gradient};
 }
 
 }  // namespace
 
-const Op kReshape = rearrangement("reshape", lower_reshape);
-const Op kExpandDims = rearrangement("expand_dims", lower_expand_dims);
-const Op kSqueeze = rearrangement("squeeze", lower_squeeze);
-const Op kTranspose = rearrangement("transpose", lower_transpose);
-const Op kReverse = rearrangement("reverse", lower_reverse);
-const Op kBroadcastTo = rearrangement("broadcast_to", lower_broadcast_to);
-const Op kTile = rearrangement("tile", lower_tile);
-const Op kPad = rearrangement("pad", lower_pad, 3);
-const Op kConcat = rearrangement("concat", lower_concat, Op::kVariadic);
+const Op kReshape = rearrangement("reshape", lower_reshape, reshape_gradient);
+const Op kExpandDims = rearrangement("expand_dims", lower_expand_dims, reshape_gradient);
+const Op kSqueeze = rearrangement("squeeze", lower_squeeze, reshape_gradient);
+const Op kTranspose = rearrangement("transpose", lower_transpose, transpose_gradient);
+const Op kReverse = rearrangement("reverse", lower_reverse, apply_adjoint<kReverse>);
+const Op kBroadcastTo = rearrangement("broadcast_to", lower_broadcast_to, broadcast_gradient);
+const Op kTile = rearrangement("tile", lower_tile, tile_gradient);
+const Op kPad = rearrangement("pad", lower_pad, pad_gradient, 3);
+const Op kConcat = rearrangement("concat", lower_concat, concat_gradient, Op::kVariadic);
 
 }  // namespace wootz::ir

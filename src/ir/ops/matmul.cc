@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "ir/ops/window.h"
+#include "ir/pullback.h"
 
 namespace wootz::ir {
 namespace {
@@ -59,6 +60,18 @@ void gemm_reference(const Attributes& attributes, Operands operands, Results res
   }
 }
 
+void matmul_gradient(Pullback& node) {
+  const auto product = [](Term a, bool transpose_a, Term b, bool transpose_b) {
+    return call(kMatmul, {a, b}, {{"transpose_a", transpose_a}, {"transpose_b", transpose_b}});
+  };
+  const Term a = node[0], b = node[1], dy = node.cotangent();
+  const bool turns_a = node.get<bool>("transpose_a"), turns_b = node.get<bool>("transpose_b");
+  if (node.wants(0))
+    node.give(0, summed_like(a, turns_a ? product(b, turns_b, dy, true) : product(dy, false, b, !turns_b)));
+  if (node.wants(1))
+    node.give(1, summed_like(b, turns_b ? product(dy, true, a, turns_a) : product(a, !turns_a, dy, false)));
+}
+
 }  // namespace
 
 GemmSizes GemmSizes::of(const Shape& a, const Shape& b, const Attributes& attributes) {
@@ -72,7 +85,11 @@ GemmSizes GemmSizes::of(const Shape& a, const Shape& b, const Attributes& attrib
   return {broadcast_shapes(batch_of(a), batch_of(b)).count(), left[0], right[1], left[1]};
 }
 
-const Op kMatmul = {.name = "matmul", .operands = 2, .dtypes = product_dtypes, .lower = lower_matmul};
+const Op kMatmul = {.name = "matmul",
+                    .operands = 2,
+                    .dtypes = product_dtypes,
+                    .lower = lower_matmul,
+                    .gradient = matmul_gradient};
 
 const Op kGemm = {.name = "gemm",
                   .operands = 2,

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "ir/pullback.h"
 
 namespace wootz::ir {
 namespace {
@@ -117,6 +118,24 @@ Values lower_average_gradient(Builder& builder, const Call& call) {
                           {"shape", builder.evaluate_vector(call[1])}});
 }
 
+void pool_gradient(Pullback& node) {
+  node.give(0, node.get<Pooling>("pooling") == Pooling::kMaximum
+                   ? call(kMaxPoolGradient, {node[0], node.cotangent()}, node.attributes())
+                   : call(kAveragePoolGradient, {node.cotangent(), shape_of(node[0])}, node.attributes()));
+}
+
+// The images only choose the places, so they get nothing.
+template <const Op& kAdjoint>
+void apply_adjoint_at_maxima(Pullback& node) {
+  if (node.wants(1)) node.give(1, call(kAdjoint, {node[0], node.cotangent()}, node.attributes()));
+}
+
+void average_cotangent(Pullback& node) {
+  Attributes attributes = node.attributes();
+  attributes.set({"pooling", Pooling::kAverage});
+  node.give(0, call(kPool, node.cotangent(), attributes));
+}
+
 }  // namespace
 
 Pool Pool::of(const Shape& images, const Attributes& attributes) {
@@ -132,6 +151,7 @@ const Op kPool = {
     .dtypes = pool_dtypes,
     .shapes = [](const Call& call) { return Shapes{Pool::of(call.shape(0), call.attributes()).pooled()}; },
     .reference = pool_reference,
+    .gradient = pool_gradient,
 };
 
 const Op kMaxPoolGradient = {
@@ -141,6 +161,7 @@ const Op kMaxPoolGradient = {
     .shapes =
         [](const Call& call) { return gradient_shapes(call.shape(0), call.shape(1), call.attributes()); },
     .reference = gradient_reference,
+    .gradient = apply_adjoint_at_maxima<kMaxPoolTangent>,
 };
 
 const Op kMaxPoolTangent = {
@@ -149,6 +170,7 @@ const Op kMaxPoolTangent = {
     .dtypes = pool_dtypes,
     .shapes = tangent_shapes,
     .reference = tangent_reference,
+    .gradient = apply_adjoint_at_maxima<kMaxPoolGradient>,
 };
 
 const Op kAveragePoolGradient = {
@@ -157,6 +179,7 @@ const Op kAveragePoolGradient = {
     .static_operands = 1,
     .dtypes = average_gradient_dtypes,
     .lower = lower_average_gradient,
+    .gradient = average_cotangent,
 };
 
 const Op kSpreadAverage = {

@@ -1,7 +1,11 @@
 #include "ir/ops/random.h"
 
+#include <numbers>
+
 #include "base/error.h"
 #include "base/philox.h"
+#include "ir/ops/layout.h"
+#include "ir/ops/slicing.h"
 
 namespace wootz::ir {
 namespace {
@@ -50,6 +54,21 @@ void uniform_reference(const Attributes&, Operands operands, Results results) {
 }
 
 }  // namespace
+
+// Box and Muller's transform makes two draws of each two uniform ones.
+Term random_normal(Term key, Term counter, Term shape) {
+  using enum Function;
+  constexpr double kLeastDraw = 1e-7;
+  const Term count = reduce(kMultiply, cast(shape, DType::kInt64), shape.index(0), true);
+  const Term pairs = compute(kFloorDivide, {count + 1, count.like(2)});
+  const Term draws = call(kRandomUniform, {key, counter, concatenate({pairs, shape.indices({2})}, 0)});
+  const Terms halves = call_all(kSplit, {draws, shape.indices({}), shape.index(1)}, {{"parts", 2}});
+  const Term radius =
+      compute(kSqrt, compute(kLog, compute(kMaximum, {halves[0], draws.like(kLeastDraw)})) * -2);
+  const Term angle = halves[1] * (2 * std::numbers::pi);
+  const Term both = concatenate({compute(kSin, angle) * radius, compute(kCos, angle) * radius}, 1);
+  return call(kReshape, {call(kSlice, {reshape(both, {-1}), shape.indices({0}), count}), shape});
+}
 
 const Op kRandomKey = {.name = "random_key",
                        .operands = 1,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/builder.h"
+#include "ir/term.h"
 
 // TensorFlow's stateless random streams, bit for bit.
 namespace wootz::ir {
@@ -11,7 +11,10 @@ extern const Op kRandomKey;
 // (key, counter, SHAPE): floats in [0, 1). SHAPE is static.
 extern const Op kRandomUniform;
 
-// The primitive behind it: (key, counter; "shape").
+// Likewise, with mean 0 and variance 1.
+Term random_normal(Term key, Term counter, Term shape);
+
+// The primitive behind them: (key, counter; "shape").
 extern const Op kPhiloxUniform;
 
 }  // namespace wootz::ir

@@ -2,21 +2,12 @@
 
 #include "base/error.h"
 #include "ir/ops/recurrent_reference.h"
+#include "ir/pullback.h"
 
 namespace wootz::ir {
 namespace {
 
 using namespace recurrent;
-
-int64_t gates_of(Cell cell) {
-  switch (cell) {
-    case Cell::kSimple: return 1;
-    case Cell::kGru:
-    case Cell::kGruResetBefore: return 3;
-    case Cell::kLstm: return 4;
-  }
-  fail(ErrorCode::kInvalidArgument, "there is no recurrent cell number ", static_cast<int>(cell));
-}
 
 Shapes operand_shapes(const Call& call) {
   Shapes shapes;
@@ -51,7 +42,36 @@ Shapes gradient_shapes(const Call& call) {
   return shapes;
 }
 
+void recurrent_gradient(Pullback& node) {
+  if (node.wants(kInputDropout) || node.wants(kRecurrentDropout))
+    fail(ErrorCode::kUnsupported, "a recurrent layer has no gradient by its dropout masks");
+  Attributes attributes = node.attributes();
+  attributes.set({"keep_reserve", true});
+  Terms operands = node.operands();
+  operands.push_back(node.get<bool>("keep_reserve") ? node.result(kReserve)
+                                                    : call_all(kRecurrent, operands, attributes)[kReserve]);
+  for (const int result : {kOutput, kH, kC})
+    operands.push_back(node.has_cotangent(result) ? node.cotangent(result) : absent(node[kX]));
+  // The kernels skip the work for those that nothing reads.
+  const Terms gradients = call_all(kRecurrentGradient, operands, attributes);
+  for (int i = 0; i < kGradientResults; ++i) node.give(i, gradients[i]);
+}
+
 }  // namespace
+
+int64_t gates_of(Cell cell) {
+  switch (cell) {
+    case Cell::kSimple: return 1;
+    case Cell::kGru:
+    case Cell::kGruResetBefore: return 3;
+    case Cell::kLstm: return 4;
+  }
+  fail(ErrorCode::kInvalidArgument, "there is no recurrent cell number ", static_cast<int>(cell));
+}
+
+Term absent(Term neighbour, DType dtype) {
+  return {neighbour.builder, neighbour.builder->constant({dtype, {0}})};
+}
 
 std::optional<Cell> find_cell(std::string_view name) {
   if (name == "simple") return Cell::kSimple;
@@ -140,6 +160,7 @@ const Op kRecurrent = {
     .dtypes = recurrent_dtypes<kReserve + 1>,
     .shapes = forward_shapes,
     .reference = recurrent_reference,
+    .gradient = recurrent_gradient,
 };
 
 const Op kRecurrentGradient = {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string_view>
 
-#include "ir/builder.h"
 #include "ir/ops/activation.h"
+#include "ir/term.h"
 
 // A whole LSTM, GRU or simple RNN layer, with Keras's weight layout and masking.
 namespace wootz::ir {
@@ -18,6 +18,8 @@ enum class Cell {
 
 // "simple", "gru", "gru_reset_before" or "lstm".
 std::optional<Cell> find_cell(std::string_view name);
+
+int64_t gates_of(Cell cell);
 
 namespace recurrent {
 
@@ -92,6 +94,9 @@ struct RecurrentLayer : RecurrentOptions {
 };
 
 inline bool is_present(const Shape& optional_operand) { return optional_operand != Shape{0}; }
+
+// An optional operand that is not there, in the graph of `neighbour`.
+Term absent(Term neighbour, DType dtype = DType::kFloat32);
 
 // Primitives, with RecurrentOptions as attributes.
 extern const Op kRecurrent;

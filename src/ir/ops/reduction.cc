@@ -2,7 +2,9 @@
 
 #include "base/error.h"
 #include "ir/ops/elementwise.h"
+#include "ir/ops/layout.h"
 #include "ir/ops/window.h"
+#include "ir/pullback.h"
 
 namespace wootz::ir {
 namespace {
@@ -61,6 +63,34 @@ Values lower_mean(Builder& builder, const Call& call) {
   const int64_t length = call.shape(0).count() / std::max<int64_t>(builder.graph().count(sum), 1);
   if (length == 1) return {sum};
   return {apply(builder, kDivide, {sum, builder.scalar(DType::kFloat32, static_cast<double>(length))})};
+}
+
+Values lower_variance(Builder& builder, const Call& call) {
+  const Value mean = builder.add(kMean, call.operands(), {{"keep_dims", true}});
+  const Value centred = apply(builder, kSubtract, {call[0], mean});
+  return {builder.add(kMean, {apply(builder, kMultiply, {centred, centred}), call[1]}, call.attributes())};
+}
+
+Values lower_sum_to(Builder& builder, const Call& call) {
+  const Shape from = call.shape(0);
+  const Shape shape = builder.evaluate_vector(call[1]);
+  require(broadcast_shapes(from, shape) == from, "cannot sum ", from, " to ", shape);
+  const Shape padded = Shape(from.size() - shape.size(), 1) + shape;
+  Dims axes;
+  for (int64_t axis = 0; axis < from.rank(); ++axis) {
+    if (padded[axis] != from[axis]) axes.push_back(axis);
+  }
+  if (axes.empty()) return {alias(builder, call[0], shape)};
+  const Value sum =
+      builder.add(kReduce, {call[0], builder.indices(axes)}, {{"function", kAdd}, {"keep_dims", false}});
+  return {alias(builder, sum, shape)};
+}
+
+Values lower_unreduce(Builder& builder, const Call& call) {
+  const Shape shape = builder.evaluate_vector(call[1]);
+  Shape kept = shape;
+  for (const int64_t axis : builder.evaluate_indices(call[2])) kept[normalize_axis(axis, shape.rank())] = 1;
+  return {broadcast(builder, alias(builder, call[0], kept), shape)};
 }
 
 Shapes middle_shapes(const Call& call) {
@@ -133,13 +163,92 @@ void locate_reference(const Attributes& attributes, Operands operands, Results r
   });
 }
 
+// Repeats what has an element for each of the node's results, to the shape of its operand.
+Term unreduce(const Pullback& node, Term reduced) {
+  return call(kUnreduce, {reduced, shape_of(node[0]), node[1]});
+}
+
+// The cotangent of each term of a mean.
+Term share_of_mean(const Pullback& node) {
+  const Term results = count_of(node.result());
+  const Term length =
+      compute(kFloorDivide, {count_of(node[0]), compute(kMaximum, {results, results.like(1)})});
+  return node.cotangent() / cast(length, DType::kFloat32);
+}
+
+void reduce_gradient(Pullback& node) {
+  const auto function = node.get<Function>("function");
+  const Term x = node[0], dy = node.cotangent();
+  const auto total = [&](Function by, Term terms) {
+    return reduce(by, terms, node[1], node.get<bool>("keep_dims"));
+  };
+  if (function == kAdd) {
+    node.give(0, unreduce(node, dy));
+  } else if (function == kMultiply) {
+    // The product of the other factors is 0 if one of them is, and is otherwise found by division.
+    const Term is_zero = cast(compute(kEqual, {x, x.like(0)}), DType::kFloat32);
+    const Term factors = x + is_zero;
+    const Term others = unreduce(node, dy * total(kMultiply, factors)) / factors;
+    node.give(0, select(unreduce(node, total(kAdd, is_zero)) > is_zero, x.like(0), others));
+  } else {
+    // Ties share alike.
+    const Term wins = cast(compute(kEqual, {x, unreduce(node, node.result())}), DType::kFloat32);
+    node.give(0, wins * unreduce(node, dy / total(kAdd, wins)));
+  }
+}
+
+void mean_gradient(Pullback& node) { node.give(0, unreduce(node, share_of_mean(node))); }
+
+// What would pass through the mean sums to zero. Leaving it out spares a norm's gradient a pass over memory.
+void variance_gradient(Pullback& node) {
+  const Term centred = node[0] - call(kMean, node.operands(), {{"keep_dims", true}});
+  node.give(0, centred * unreduce(node, share_of_mean(node) * 2));
+}
+
+void sum_to_gradient(Pullback& node) {
+  node.give(0, call(kBroadcastTo, {node.cotangent(), shape_of(node[0])}));
+}
+
+void unreduce_gradient(Pullback& node) {
+  node.give(0, reshaped_like(node[0], reduce(kAdd, node.cotangent(), node[2])));
+}
+
 }  // namespace
 
-const Op kReduce = {
-    .name = "reduce", .operands = 2, .static_operands = 1, .dtypes = reduce_dtypes, .lower = lower_reduce};
+const Op kReduce = {.name = "reduce",
+                    .operands = 2,
+                    .static_operands = 1,
+                    .dtypes = reduce_dtypes,
+                    .lower = lower_reduce,
+                    .gradient = reduce_gradient};
 
-const Op kMean = {
-    .name = "mean", .operands = 2, .static_operands = 1, .dtypes = mean_dtypes, .lower = lower_mean};
+const Op kMean = {.name = "mean",
+                  .operands = 2,
+                  .static_operands = 1,
+                  .dtypes = mean_dtypes,
+                  .lower = lower_mean,
+                  .gradient = mean_gradient};
+
+const Op kVariance = {.name = "variance",
+                      .operands = 2,
+                      .static_operands = 1,
+                      .dtypes = mean_dtypes,
+                      .lower = lower_variance,
+                      .gradient = variance_gradient};
+
+const Op kSumTo = {.name = "sum_to",
+                   .operands = 2,
+                   .static_operands = 1,
+                   .dtypes = mean_dtypes,
+                   .lower = lower_sum_to,
+                   .gradient = sum_to_gradient};
+
+const Op kUnreduce = {.name = "unreduce",
+                      .operands = 3,
+                      .static_operands = 2,
+                      .dtypes = moves_first_operand<2>,
+                      .lower = lower_unreduce,
+                      .gradient = unreduce_gradient};
 
 const Op kArgExtreme = {
     .name = "arg_extreme",

@@ -11,6 +11,13 @@ extern const Op kReduce;
 
 // (x, AXES; "keep_dims"), for floats.
 extern const Op kMean;
+extern const Op kVariance;
+
+// (x, SHAPE), for floats: the sum over the axes along which SHAPE would broadcast to x's.
+extern const Op kSumTo;
+
+// (x, SHAPE, AXES), where x is as a reduction of SHAPE over AXES gives it: x, repeated along those.
+extern const Op kUnreduce;
 
 // (x, AXIS; "function", "dtype"): where the first kMaximum or kMinimum is. NaN never wins.
 extern const Op kArgExtreme;

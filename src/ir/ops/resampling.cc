@@ -6,7 +6,9 @@
 
 #include "base/error.h"
 #include "ir/ops/layout.h"
+#include "ir/ops/slicing.h"
 #include "ir/ops/window.h"
+#include "ir/pullback.h"
 
 namespace wootz::ir {
 namespace {
@@ -224,9 +226,20 @@ void resample_reference(const Attributes& attributes, Operands operands, Results
   }
 }
 
+template <const Op& kAdjoint>
+void resize_back(Pullback& node) {
+  const Term size = call(kSlice, {shape_of(node[0]), node[0].indices({1}), node[0].indices({2})});
+  node.give(0, call(kAdjoint, {node.cotangent(), size}, node.attributes()));
+}
+
 constexpr Op composite(std::string_view name, DTypes (*dtypes)(const Call&),
-                       Values (*lower)(Builder&, const Call&)) {
-  return {.name = name, .operands = 2, .static_operands = 1, .dtypes = dtypes, .lower = lower};
+                       Values (*lower)(Builder&, const Call&), void (*gradient)(Pullback&)) {
+  return {.name = name,
+          .operands = 2,
+          .static_operands = 1,
+          .dtypes = dtypes,
+          .lower = lower,
+          .gradient = gradient};
 }
 
 }  // namespace
@@ -238,10 +251,13 @@ Taps Taps::of(const Attributes& attributes, const std::string& axis) {
           {weights.begin(), weights.end()}};
 }
 
-const Op kResize = composite("resize", float_dtypes, lower_resize);
-const Op kResizeGradient = composite("resize_gradient", float_dtypes, lower_resize_gradient);
-const Op kMirrorPad = composite("mirror_pad", moves_first_operand<1>, lower_mirror_pad);
-const Op kMirrorPadGradient = composite("mirror_pad_gradient", float_dtypes, lower_mirror_pad_gradient);
+const Op kResize = composite("resize", float_dtypes, lower_resize, resize_back<kResizeGradient>);
+const Op kResizeGradient =
+    composite("resize_gradient", float_dtypes, lower_resize_gradient, resize_back<kResize>);
+const Op kMirrorPad =
+    composite("mirror_pad", moves_first_operand<1>, lower_mirror_pad, apply_adjoint<kMirrorPadGradient>);
+const Op kMirrorPadGradient =
+    composite("mirror_pad_gradient", float_dtypes, lower_mirror_pad_gradient, apply_adjoint<kMirrorPad>);
 
 const Op kResample = {
     .name = "resample",

@@ -6,6 +6,7 @@
 #include "ir/ops/indexing.h"
 #include "ir/ops/reduction.h"
 #include "ir/ops/window.h"
+#include "ir/pullback.h"
 
 namespace wootz::ir {
 namespace {
@@ -91,13 +92,45 @@ void rank_reference(const Attributes&, Operands operands, Results results) {
   }
 }
 
+void scan_gradient(Pullback& node) {
+  using enum Function;
+  const Term x = node[0], dy = node.cotangent();
+  const bool reverse = node.get<bool>("reverse");
+  const auto sums = [&](Term terms, bool exclusive, bool from_last) {
+    return call(kScan, {terms, node[1]},
+                {{"function", kAdd}, {"exclusive", exclusive}, {"reverse", from_last}});
+  };
+  const auto back = [&](Term terms) { return sums(terms, node.get<bool>("exclusive"), !reverse); };
+  if (node.get<Function>("function") == kAdd) return node.give(0, back(dy));
+
+  // A factor can be divided out of the products, unless it is 0. Only a line's first 0 has a slope.
+  const Term is_zero = cast(compute(kEqual, {x, x.like(0)}), DType::kFloat32);
+  const Term is_first = sums(is_zero, true, reverse) < is_zero;
+  const Term without_first = call(kScan, {select(is_first, x.like(1), x), node[1]}, node.attributes());
+  node.give(0, select(is_first, back(dy * without_first), back(dy * node.result()) / (x + is_zero)));
+}
+
+void top_k_gradient(Pullback& node) {
+  const Term x = node[0];
+  node.give(0, call(kGatherGradient, {node.cotangent(), node.result(1), shape_of(x), x.index(-1)},
+                    {{"batch_dims", -1}}));
+}
+
 }  // namespace
 
-const Op kScan = {
-    .name = "scan", .operands = 2, .static_operands = 1, .dtypes = scan_dtypes, .lower = lower_scan};
+const Op kScan = {.name = "scan",
+                  .operands = 2,
+                  .static_operands = 1,
+                  .dtypes = scan_dtypes,
+                  .lower = lower_scan,
+                  .gradient = scan_gradient};
 
-const Op kTopK = {
-    .name = "top_k", .operands = 2, .static_operands = 1, .dtypes = top_k_dtypes, .lower = lower_top_k};
+const Op kTopK = {.name = "top_k",
+                  .operands = 2,
+                  .static_operands = 1,
+                  .dtypes = top_k_dtypes,
+                  .lower = lower_top_k,
+                  .gradient = top_k_gradient};
 
 const Op kScanMiddle = {
     .name = "scan_middle",

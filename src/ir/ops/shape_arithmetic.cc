@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "ir/pullback.h"
 
 namespace wootz::ir {
 namespace {
@@ -94,6 +95,32 @@ Values lower_rank_within(Builder&, const Call& call) {
   return {call[0]};
 }
 
+DTypes check_dtypes(const Call& call) {
+  call.require_dtype(0, DType::kBool);
+  call.require_dtype(1, DType::kInt64);
+  return {};
+}
+
+Values lower_check(Builder& builder, const Call& call) {
+  require(call.shape(0).count() == 1, "a condition must be one bool, not of shape ", call.shape(0));
+  if (*builder.evaluate(call[0]).data<bool>()) return {};
+  const Dims values = builder.evaluate_vector(call[1]);
+  std::string message;
+  int64_t at = 0;
+  for (const char letter : call.get<std::string>("message")) {
+    if (letter != kValueMark) {
+      message += letter;
+      continue;
+    }
+    require(at < values.rank() && 0 <= values[at] && values[at] < values.rank() - at, "the values ", values,
+            " do not fit the message");
+    const int64_t end = at + 1 + values[at];
+    message += text(values.slice(at + 1, end));
+    at = end;
+  }
+  fail(ErrorCode::kInvalidArgument, message);
+}
+
 }  // namespace
 
 const Op kShapeOf = {.name = "shape_of", .operands = 1, .dtypes = shape_of_dtypes, .lower = lower_shape_of};
@@ -117,9 +144,18 @@ const Op kBroadcastAxes = {
     .lower = lower_broadcast_axes,
 };
 
-const Op kSameShape = {.name = "same_shape", .dtypes = moves_first_operand<0>, .lower = lower_same_shape};
+const Op kSameShape = {.name = "same_shape",
+                       .dtypes = moves_first_operand<0>,
+                       .lower = lower_same_shape,
+                       .gradient = pass_cotangent};
 
-const Op kRankWithin = {
-    .name = "rank_within", .operands = 1, .dtypes = moves_first_operand<0>, .lower = lower_rank_within};
+const Op kRankWithin = {.name = "rank_within",
+                        .operands = 1,
+                        .dtypes = moves_first_operand<0>,
+                        .lower = lower_rank_within,
+                        .gradient = pass_cotangent};
+
+const Op kCheck = {
+    .name = "check", .operands = 2, .static_operands = 2, .dtypes = check_dtypes, .lower = lower_check};
 
 }  // namespace wootz::ir

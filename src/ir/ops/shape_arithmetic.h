@@ -25,4 +25,9 @@ extern const Op kSameShape;
 // (x; "lowest", "highest"): x, once it is sure that its rank is within those.
 extern const Op kRankWithin;
 
+// (CONDITION, VALUES; "message"), with no result: fails with the message unless the condition holds. For each
+// kValueMark in the message, VALUES has a length and so many numbers.
+extern const Op kCheck;
+inline constexpr char kValueMark = '\0';
+
 }  // namespace wootz::ir

@@ -3,7 +3,9 @@
 #include <bit>
 
 #include "base/error.h"
+#include "ir/ops/layout.h"
 #include "ir/ops/window.h"
+#include "ir/pullback.h"
 
 namespace wootz::ir {
 namespace {
@@ -149,13 +151,37 @@ Values lower_split(Builder& builder, const Call& call) {
   return results;
 }
 
+void slice_gradient(Pullback& node) {
+  const Term before = cast(node[1], DType::kInt64);
+  const Term after = shape_of(node[0]) - shape_of(node.result()) - before;
+  const Term paddings = concatenate({expand_dims(before, 1), expand_dims(after, 1)}, 1);
+  node.give(0, call(kPad, {node.cotangent(), node[0].like(0), paddings}));
+}
+
+void strided_slice_gradient(Pullback& node) {
+  node.give(0, call(kStridedUnslice, {node.cotangent(), shape_of(node[0]), node[1], node[2], node[3]},
+                    node.attributes()));
+}
+
+void strided_unslice_gradient(Pullback& node) {
+  node.give(0, call(kStridedSlice, {node.cotangent(), node[2], node[3], node[4]}, node.attributes()));
+}
+
+void split_gradient(Pullback& node) {
+  Terms operands;
+  for (int i = 0; i < node.result_count(); ++i) operands.push_back(node.cotangent(i));
+  operands.push_back(node[2]);
+  node.give(0, call(kConcat, operands));
+}
+
 }  // namespace
 
 const Op kSlice = {.name = "slice",
                    .operands = 3,
                    .static_operands = 2,
                    .dtypes = moves_first_operand<2>,
-                   .lower = lower_slice};
+                   .lower = lower_slice,
+                   .gradient = slice_gradient};
 
 const Op kStridedSlice = {
     .name = "strided_slice",
@@ -163,6 +189,7 @@ const Op kStridedSlice = {
     .static_operands = 3,
     .dtypes = moves_first_operand<3>,
     .lower = lower_strided_slice,
+    .gradient = strided_slice_gradient,
 };
 
 const Op kStridedUnslice = {
@@ -171,9 +198,14 @@ const Op kStridedUnslice = {
     .static_operands = 4,
     .dtypes = moves_first_operand<4>,
     .lower = lower_strided_unslice,
+    .gradient = strided_unslice_gradient,
 };
 
-const Op kSplit = {
-    .name = "split", .operands = 3, .static_operands = 2, .dtypes = split_dtypes, .lower = lower_split};
+const Op kSplit = {.name = "split",
+                   .operands = 3,
+                   .static_operands = 2,
+                   .dtypes = split_dtypes,
+                   .lower = lower_split,
+                   .gradient = split_gradient};
 
 }  // namespace wootz::ir

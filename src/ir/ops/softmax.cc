@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "ir/ops/indexing.h"
+#include "ir/pullback.h"
 
 namespace wootz::ir {
 namespace {
@@ -75,6 +76,28 @@ void cross_entropy_reference(const Attributes&, Operands operands, Results resul
   }
 }
 
+Term row_sums(Term x) { return reduce(Function::kAdd, x, x.index(-1), true); }
+
+Term through_softmax(Term y, Term dy) { return (dy - row_sums(dy * y)) * y; }
+
+void softmax_gradient(Pullback& node) {
+  const Term y = node.result(), dy = node.cotangent();
+  node.give(0,
+            node.get<bool>("log") ? dy - row_sums(dy) * compute(Function::kExp, y) : through_softmax(y, dy));
+}
+
+void cross_entropy_gradient(Pullback& node) {
+  const Term logits = node[0], labels = node[1], excess = node.result(1);
+  const Term d_loss = expand_dims(node.cotangent(0), 1);
+  // The second result is the slope if the labels of a row sum to 1.
+  const Term slope = is_index(labels.dtype()) ? excess : excess + (excess + labels) * (row_sums(labels) - 1);
+  Term d_logits = d_loss * slope;
+  if (node.has_cotangent(1))
+    d_logits = d_logits + through_softmax(call(kSoftmax, logits, {{"log", false}}), node.cotangent(1));
+  node.give(0, d_logits);
+  if (node.wants(1)) node.give(1, -(d_loss * call(kSoftmax, logits, {{"log", true}}) + node.cotangent(1)));
+}
+
 }  // namespace
 
 const Op kSoftmax = {
@@ -83,6 +106,7 @@ const Op kSoftmax = {
     .dtypes = softmax_dtypes,
     .shapes = softmax_shapes,
     .reference = softmax_reference,
+    .gradient = softmax_gradient,
 };
 
 const Op kCrossEntropy = {
@@ -91,6 +115,7 @@ const Op kCrossEntropy = {
     .dtypes = cross_entropy_dtypes,
     .shapes = cross_entropy_shapes,
     .reference = cross_entropy_reference,
+    .gradient = cross_entropy_gradient,
 };
 
 }  // namespace wootz::ir

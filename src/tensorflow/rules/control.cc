@@ -3,6 +3,7 @@
 #include "ir/ops/control.h"
 #include "ir/ops/layout.h"
 #include "ir/ops/list.h"
+#include "ir/ops/shape_arithmetic.h"
 #include "tensorflow/assertions.h"
 #include "tensorflow/importer.h"
 
@@ -22,32 +23,6 @@ Terms branch(const Site& site) {
   return call_all(ir::kBranch, site.inputs, {region(site, "then"), region(site, "else")});
 }
 
-// (CONDITION, VALUES; "message"), where VALUES has, for each mark in the message, a length and so many
-// numbers.
-ir::Values lower_check(ir::Builder& builder, const ir::Call& call) {
-  require(call.shape(0).count() == 1, "a condition must be one bool, not of shape ", call.shape(0));
-  if (*builder.evaluate(call[0]).data<bool>()) return {};
-  const Dims values = builder.evaluate_vector(call[1]);
-  std::string message;
-  int64_t at = 0;
-  for (const char letter : call.get<std::string>("message")) {
-    if (letter != kValueMark) {
-      message += letter;
-      continue;
-    }
-    const int64_t end = at + 1 + values.at(at);
-    message += text(values.slice(at + 1, end));
-    at = end;
-  }
-  fail(ErrorCode::kInvalidArgument, message);
-}
-
-const ir::Op kCheck = {.name = "check",
-                       .operands = 2,
-                       .static_operands = 2,
-                       .dtypes = [](const ir::Call&) { return ir::DTypes{}; },
-                       .lower = lower_check};
-
 Terms check(const Site& site) {
   Terms parts = site[0].indices({});
   for (size_t i = 1; i < site.inputs.size(); ++i) {
@@ -55,7 +30,7 @@ Terms check(const Site& site) {
     parts.insert(parts.end(), {shape_of(value), value});
   }
   parts.push_back(site[0].index(0));
-  return call_all(kCheck, {site[0], call(ir::kConcat, parts)},
+  return call_all(ir::kCheck, {site[0], call(ir::kConcat, parts)},
                   {{"message", std::string(site.node.at("message").string())}});
 }
 

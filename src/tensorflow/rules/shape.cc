@@ -24,9 +24,7 @@ Terms shapes(const Site& site) {
   return results;
 }
 
-Term size(const Site& site) {
-  return cast(reduce(kMultiply, shape_of(site[0]), site[0].index(0)), site.dtype("out_type", DType::kInt32));
-}
+Term size(const Site& site) { return cast(count_of(site[0]), site.dtype("out_type", DType::kInt32)); }
 
 Term ensure_shape(const Site& site) {
   const std::optional<Shape> known = site.node.at("shape").shape();
