@@ -48,6 +48,7 @@ endif()
 if(WOOTZ_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
+  add_subdirectory(examples EXCLUDE_FROM_ALL) # For the linter. The tests build them against an installed copy.
 endif()
 if(WOOTZ_BUILD_BENCHMARKS)
   add_subdirectory(bench)

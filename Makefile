@@ -68,13 +68,15 @@ format: setup
 
 # Each benchmark runs, even when one before it misses its target. The race needs DATA: see bench/README.md.
 DATA ?= $(WOOTZ_TEST_DATA)
+TORCH_FLAG = $(if $(TORCH),--torch "$(TORCH)")
 bench: install build
 	@status=0; \
 	$(BUILD)/bench/wootz_kernels || status=1; \
 	$(BIN)/python bench/recurrent_sweep.py --kernels $(BUILD)/bench/wootz_kernels || status=1; \
 	$(BIN)/python bench/model_sweep.py --kernels $(BUILD)/bench/wootz_kernels || status=1; \
 	$(BIN)/python bench/faults.py || status=1; \
-	if [ -n "$(DATA)" ]; then $(BIN)/python bench/race.py --data "$(DATA)" $(RACE_FLAGS) || status=1; \
+	$(BIN)/python bench/native.py $(BUILD)/bench/wootz_native --data "$(DATA)" $(TORCH_FLAG) || status=1; \
+	if [ -n "$(DATA)" ]; then $(BIN)/python bench/race.py --data "$(DATA)" $(TORCH_FLAG) $(RACE_FLAGS) || status=1; \
 	else echo "The race was skipped: it needs DATA=FOLDER (see bench/README.md)."; fi; \
 	exit $$status
 

@@ -12,3 +12,8 @@ target_link_libraries(wootz_gpu PRIVATE wootz_cases wootz_tensorflow)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(wootz_gpu PRIVATE -static-libstdc++ -static-libgcc)
 endif()
+
+# It uses the shared library, as a user's program does.
+find_package(ZLIB REQUIRED)
+add_executable(wootz_native native.cc)
+target_link_libraries(wootz_native PRIVATE wootz ZLIB::ZLIB)
