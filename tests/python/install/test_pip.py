@@ -28,6 +28,8 @@ IMPORT_WITHOUT_TENSORFLOW = """
 import importlib.util, wootz
 
 assert importlib.util.find_spec("tensorflow") is None
+x = wootz.Graph().input("x", 2)
+assert wootz.Model(x, x + 1).predict([1, 2]).tolist() == [2, 3]
 print(wootz.report())
 print(wootz.__file__)
 """
