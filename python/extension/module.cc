@@ -9,6 +9,7 @@
 
 #include <cstring>
 #include <mutex>
+#include <utility>
 
 #include "arrays.h"
 #include "enums.h"
@@ -40,7 +41,11 @@ constexpr nb::call_guard<GraphLock> kBuilds;
 
 std::string to_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
+// Whether this thread's latest failure is that of a custom op which the user interrupted.
+thread_local bool interrupted = false;
+
 nb::object exception_for(const Error& error) {
+  if (std::exchange(interrupted, false)) return nb::handle(PyExc_KeyboardInterrupt)();
   // A path in the message need not be UTF-8.
   const nb::object message = nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace");
   switch (error.status()) {
@@ -257,9 +262,11 @@ Result call_back(nb::handle function, const Arguments&... arguments) {
   try {
     return nb::cast<Result>(function(Arguments(arguments)...));
   } catch (const nb::python_error& error) {
-    if (error.matches(PyExc_KeyboardInterrupt)) PyErr_SetInterrupt();  // Python raises it again.
+    interrupted = error.matches(PyExc_KeyboardInterrupt);
+    const nb::object lines = nb::module_::import_("traceback").attr("format_exception")(error.value());
+    const nb::str text(nb::str("").attr("join")(lines).attr("rstrip")());
     throw Error(error.matches(PyExc_MemoryError) ? WOOTZ_OUT_OF_MEMORY : WOOTZ_INVALID_ARGUMENT,
-                error.what());
+                text.c_str());
   }
 }
 

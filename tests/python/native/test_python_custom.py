@@ -66,7 +66,7 @@ def test_what_the_functions_keep_or_change_does_no_harm():
 @pytest.mark.parametrize(
     ("functions", "words"),
     [
-        ({"compute": lambda x: 1 / 0}, "ZeroDivisionError"),
+        ({"compute": lambda x: 1 / 0}, r"(?s)in <lambda>.*ZeroDivisionError"),
         ({"compute": lambda x: x[:1]}, r"'compute' gave the shape \(1,\), but 'shapes' gave \(2,\)"),
         ({"compute": lambda x: None}, "not NoneType"),
         ({"shapes": lambda x: "wide"}, "'shapes' has 'w'"),
