@@ -8,8 +8,8 @@ namespace wootz::runtime {
 // so it is a share of what has passed.
 class Allowance {
  public:
-  // Short of 5%, since a trial cannot stop in the middle of a compilation.
-  static constexpr double kShare = 0.04;
+  // Well short of 5%: a trial cannot stop in the middle of a compilation, and only estimates its runs.
+  static constexpr double kShare = 0.03;
 
   // A trial takes one of the `cpus` from the calls.
   explicit Allowance(int cpus) : cpus_(cpus) {}

@@ -545,12 +545,12 @@ TEST(Allowance, TrialsCostUnderOneTwentiethOfAnyRun) {
       allowance.earn(0.01);
       calls += 0.01;
       if (allowance.seconds() < 0.5) continue;
-      const double overrun = 1.2 * allowance.seconds();
+      const double overrun = 1.5 * allowance.seconds();
       allowance.spend(overrun);
       trials += overrun / cpus;
       ASSERT_LT(trials, 0.05 * calls);
     }
-    EXPECT_GT(trials, 0.03 * calls);
+    EXPECT_GT(trials, 0.025 * calls);
   }
 }
 
