@@ -69,7 +69,7 @@ std::string fresh(CustomOp op) {
 }
 
 CustomOp doubling() {
-  return {.shapes = [](const std::vector<Dims>& inputs) { return std::vector{inputs[0]}; },
+  return {.shapes = [](const std::vector<Dims>& inputs) { return inputs; },
           .compute =
               [](const Tensors& inputs, const Tensors& outputs) {
                 std::transform(inputs[0].data(), inputs[0].data() + inputs[0].count(), outputs[0].data(),
