@@ -4,6 +4,7 @@
 #include "ir/ops/layout.h"
 #include "ir/ops/shape_arithmetic.h"
 #include "ir/ops/slicing.h"
+#include "ir/ops/training.h"
 #include "tensorflow/rules/rule.h"
 
 namespace wootz::tensorflow::rules {
@@ -12,6 +13,10 @@ namespace {
 using enum ir::Function;
 
 Terms forward(const Site& site) { return site.inputs; }
+
+Term stop_gradient(const Site& site) {
+  return site[0].dtype() == DType::kFloat32 ? call(ir::kStopGradient, site[0]) : site[0];
+}
 
 Term constant(const Site& site) {
   return {&site.builder, site.builder.constant(site.node.at("value").tensor())};
@@ -85,7 +90,7 @@ Rules shape_rules() {
       {"IdentityN", "T...", forward},
       {"PreventGradient", "T", forward},
       {"Snapshot", "T", forward},
-      {"StopGradient", "T", forward},
+      {"StopGradient", "T", by<stop_gradient>},
       {"EnsureShape", "T", by<ensure_shape>},
 
       {"Shape", "T", shapes},

@@ -1,4 +1,4 @@
-"""The native ops, layers and optimizers against TensorFlow's and Keras's, run eagerly on stock kernels."""
+"""The native ops, layers and optimizers against TensorFlow's and Keras's, run eagerly."""
 
 import keras
 import numpy as np
