@@ -208,7 +208,8 @@ TEST(Models, NameWhatIsWrong) {
 TEST(Tensors, RefuseWhatTheyCannotHold) {
   EXPECT_THAT(failure([] { Tensor::zeros({-1}); }), HasSubstr("negative"));
   EXPECT_THAT(failure([] { Tensor::zeros({1}, WOOTZ_FLOAT64); }), HasSubstr("use float32"));
-  EXPECT_THAT(failure([] { Tensor::zeros({INT64_MAX, INT64_MAX}); }, WOOTZ_OUT_OF_MEMORY), HasSubstr("2^46"));
+  EXPECT_THAT(failure([] { Tensor::zeros({INT64_MAX, INT64_MAX}); }), HasSubstr("overflows"));
+  EXPECT_THAT(failure([] { Tensor::zeros({int64_t{1} << 47}); }, WOOTZ_OUT_OF_MEMORY), HasSubstr("2^46"));
   alignas(4) std::array<char, 8> bytes = {0, 2};
   EXPECT_THAT(failure([&] { Tensor::wrap({1}, &bytes[1], WOOTZ_FLOAT32); }), HasSubstr("aligned to 4"));
   EXPECT_THAT(failure([&] { Graph().constant(Tensor::wrap({2}, bytes.data(), WOOTZ_BOOL)); }),

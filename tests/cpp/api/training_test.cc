@@ -153,7 +153,7 @@ TEST_P(Training, LeavesFrozenLayersAlone) {
   EXPECT_EQ(changed_by_training().size(), 8);
 }
 
-TEST(Training, AFrozenBatchNormUsesItsAverages) {
+TEST(Trainers, AFrozenBatchNormUsesItsAverages) {
   const Graph graph;
   const Value x = graph.input("x", {WOOTZ_ANY, 1});
   const Value y = batch_norm(x, "norm", 0.5, 1e-9) + graph.weight("shift", Tensor::zeros({}));
@@ -166,7 +166,7 @@ TEST(Training, AFrozenBatchNormUsesItsAverages) {
   EXPECT_NEAR(model.train({data}), 2 / std::sqrt(2.5), 1e-5);
 }
 
-TEST(Training, BuildsOnALoadedModel) {
+TEST(Trainers, BuildsOnALoadedModel) {
   const TemporaryFile file;
   classifier(WOOTZ_CPU).save(file.path);
   Model model = Model::load(file.path, WOOTZ_CPU);
@@ -184,7 +184,7 @@ TEST(Training, BuildsOnALoadedModel) {
   }
 }
 
-TEST(Training, KeepsAWeightThatIsSetDuringAStep) {
+TEST(Trainers, KeepsAWeightThatIsSetDuringAStep) {
   const Graph graph;
   const Value w = graph.weight("w", Tensor::zeros({}));
   Model model({}, {w}, WOOTZ_CPU);
