@@ -40,7 +40,8 @@ std::optional<Counter> as_counter(Builder& builder, const Graph& body, const Sym
     stride = known_integer(builder, operands[input]);
   }
   if (!stride) return std::nullopt;
-  return Counter{state, *first, function == Function::kAdd ? *stride : -*stride};
+  return Counter{state, *first,
+                 function == Function::kAdd ? *stride : evaluate(Function::kNegate, *stride, int64_t{0})};
 }
 
 // The condition as a fixed graph. Its first inputs are the counters, and it reads no others.

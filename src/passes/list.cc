@@ -6,6 +6,17 @@
 
 namespace wootz::passes {
 
+namespace {
+
+// TensorFlow counts a list's items in an int32.
+constexpr int64_t kMaxLength = INT32_MAX;
+
+void check_length(int64_t length) {
+  require(0 <= length && length <= kMaxLength, "a list cannot have ", length, " items");
+}
+
+}  // namespace
+
 struct List::Tree {
   std::optional<Item> item;
   std::array<Link, 2> children;
@@ -28,7 +39,7 @@ List::List(DType dtype, PartialShape item_shape, int64_t length, int64_t capacit
       item_shape_(std::make_shared<const PartialShape>(std::move(item_shape))),
       length_(length),
       capacity_(capacity) {
-  require(length >= 0, "a list cannot have ", length, " items");
+  check_length(length);
 }
 
 std::optional<Item> List::at(int64_t index) const {
@@ -61,7 +72,8 @@ List::Link List::put(const Link& tree, uint64_t path, const std::optional<Item>&
 }
 
 List List::with(int64_t index, const Item& item, bool grows) const {
-  require(0 <= index && (grows || index < length_), "cannot set item ", index, " in a list of ", length_);
+  require(0 <= index && index < (grows ? kMaxLength : length_), "cannot set item ", index, " in a list of ",
+          length_);
   List changed = *this;
   changed.length_ = std::max(length_, index + 1);
   changed.root_ = put(root_, index + 1, item);
@@ -88,7 +100,7 @@ List List::pushed(const Item& item) const {
 }
 
 List List::resized(int64_t length) const {
-  require(length >= 0, "a list cannot have ", length, " items");
+  check_length(length);
   List changed = *this;
   changed.length_ = length;
   for (int64_t i = length; i < length_; ++i) changed.root_ = put(changed.root_, i + 1, std::nullopt);

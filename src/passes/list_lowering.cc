@@ -136,31 +136,41 @@ class Lowering {
             builder_.indices(layout)};
   }
 
+  // The layout may come from a file, so none of it is trusted.
   Symbols unpack() {
     const Dims layout = builder_.evaluate_vector(value(2));
-    size_t at = 0;
-    const auto next = [&] { return layout.at(at++); };
-    const auto next_shape = [&]() -> PartialShape {
-      const int64_t rank = next();
+    int64_t at = 0;
+    const auto next = [&](int64_t lowest, int64_t highest) {
+      require(at < layout.rank() && lowest <= layout[at] && layout[at] <= highest,
+              "the layout is not a list's, at position ", at);
+      return layout[at++];
+    };
+    const auto next_shape = [&](int64_t lowest) -> PartialShape {
+      const int64_t rank = next(lowest, layout.rank());
       Shape shape;
-      while (shape.rank() < rank) shape.push_back(next());
+      while (shape.rank() < rank) shape.push_back(next(lowest, kMaxCount));
       return rank < 0 ? PartialShape() : shape;
     };
-    const auto dtype = static_cast<DType>(next());
-    const int64_t capacity = next();
-    const List list(dtype, next_shape(), 0, capacity);
-    Items items(next());
-    size_t item_at = std::exchange(at, at + 3 * items.size());
+    const auto dtype = static_cast<DType>(next(0, static_cast<int64_t>(DType::kUint64)));
+    const int64_t capacity = next(INT64_MIN, INT64_MAX);
+    const List list(dtype, next_shape(-1), 0, capacity);
+    Items items(next(0, (layout.rank() - at - 1) / 3));
+    const int64_t items_at = std::exchange(at, at + 3 * std::ssize(items));
     const Value data = dtype == DType::kFloat32 ? value(0) : cast(builder_, value(1), dtype);
+    require(builder_.dtype(data) == dtype, "the list holds ", dtype, ", not ", builder_.dtype(data));
     Values sources;
-    for (int64_t offset = 0; at < layout.size(); offset += builder_.graph().count(sources.back())) {
-      const Shape shape = next_shape().value();
+    for (int64_t offset = 0; at < layout.rank(); offset += builder_.graph().count(sources.back())) {
+      const Shape shape = next_shape(0).value();
+      shape.count();  // Refuses a shape past the limits before its strides overflow.
       sources.push_back(read_window(builder_, data, {shape, row_major_strides(shape), offset}));
     }
+    at = items_at;
     for (std::optional<Item>& item : items) {
-      const int64_t source = layout.at(item_at);
-      if (source >= 0) item = Item{sources.at(source), layout.at(item_at + 1), layout.at(item_at + 2) != 0};
-      item_at += 3;
+      const int64_t source = next(-1, std::ssize(sources) - 1);
+      const Shape shape = source < 0 ? Shape{1} : builder_.shape(sources[source]);
+      const int64_t row = next(Item::kWhole, shape.empty() ? Item::kWhole : shape[0] - 1);
+      const bool is_zero = next(0, 1) != 0;
+      if (source >= 0) item = Item{sources[source], row, is_zero};
     }
     return {list.with_items(items)};
   }
@@ -219,7 +229,9 @@ std::optional<Symbols> lower_list_op(Builder& builder, const Node& node, const S
 
 PartialShape evaluate_partial_shape(Builder& builder, Value shape) {
   if (builder.shape(shape).empty() && builder.evaluate_index(shape) == -1) return std::nullopt;
-  return builder.evaluate_vector(shape);
+  Shape sizes = builder.evaluate_vector(shape);
+  for (int64_t& size : sizes) size = std::max<int64_t>(size, -1);
+  return sizes;
 }
 
 Type type_of_read(const Builder& builder, const Node& node, const List& list, const std::optional<Item>& item,
