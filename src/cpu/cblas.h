@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "cpu/matrix_product.h"
 
 // The system's CBLAS: Accelerate on a Mac, and elsewhere OpenBLAS, if it is installed. It is loaded only to
@@ -11,6 +13,10 @@ namespace wootz::cpu::cblas {
 // that.
 template <typename T>
 bool is_faster(const MatrixProduct<T>& p, int threads);
+
+// The name of that answer in the disk cache.
+template <typename T>
+std::string verdict_key(const MatrixProduct<T>& product, int threads);
 
 // While it is forbidden, it is never faster.
 void forbid(bool is_so);

@@ -72,10 +72,7 @@ bool has_won(const MatrixProduct<T>& sample, int threads) {
     std::map<std::string, bool> by_key;
   };
   static auto* const known = new Verdicts;  // Never destroyed: a step may be compiling at exit.
-  const std::string key =
-      text("cblas on ", sizeof(T), ' ', Dims{bits_for(sample.m), bits_for(sample.n), bits_for(sample.k)}, ' ',
-           sample.a.column_stride == 1, sample.b.column_stride == 1, " against ",
-           supported_routines().front().name, ' ', threads);
+  const std::string key = verdict_key(sample, threads);
   const std::lock_guard lock(known->mutex);
   if (const auto found = known->by_key.find(key); found != known->by_key.end()) return found->second;
   std::optional<std::string> verdict = disk_cache::read(key);
@@ -87,6 +84,14 @@ bool has_won(const MatrixProduct<T>& sample, int threads) {
 }
 
 }  // namespace
+
+template <typename T>
+std::string verdict_key(const MatrixProduct<T>& product, int threads) {
+  const MatrixProduct<T> sample = sample_of(product);
+  return text("cblas on ", sizeof(T), ' ', Dims{bits_for(sample.m), bits_for(sample.n), bits_for(sample.k)},
+              ' ', sample.a.column_stride == 1, sample.b.column_stride == 1, " against ",
+              supported_routines().front().name, ' ', threads);
+}
 
 void forbid(bool is_so) { forbidden = is_so; }
 
@@ -103,6 +108,7 @@ bool is_faster(const MatrixProduct<T>& p, int threads) {
          has_won(sample_of(p), threads);
 }
 
+template std::string verdict_key(const MatrixProduct<float>&, int);
 template bool is_faster(const MatrixProduct<float>&, int);
 template bool is_faster(const MatrixProduct<double>&, int);
 

@@ -30,7 +30,6 @@ void require_shape(const Matrix& result, int64_t rows, int64_t columns) {
 }
 
 void check_system(const Matrix& a, const Matrix& b, const Matrix& x) {
-  check_all({&a, &b}, x);
   require(b.rows == a.rows, b, " must have as many rows as ", a);
   require_shape(x, a.columns, b.columns);
 }
@@ -163,8 +162,9 @@ void matmul(const Matrix& a, const Matrix& b, const Matrix& product) {
 }
 
 void solve(const Matrix& a, const Matrix& b, const Matrix& x) {
-  check_system(a, b, x);
+  check_all({&a, &b}, x);
   require(a.rows == a.columns, a, " must be square; lstsq takes any shape");
+  check_system(a, b, x);
   if (a.is_empty()) return;
   const Matrix left = working_copy(a);
   const Matrix right = working_copy(b);
@@ -181,6 +181,7 @@ void solve(const Matrix& a, const Matrix& b, const Matrix& x) {
 }
 
 void lstsq(const Matrix& a, const Matrix& b, const Matrix& x) {
+  check_all({&a, &b}, x);
   check_system(a, b, x);
   if (x.is_empty()) return;
   if (a.is_empty()) return fill_with_zeros(x);
