@@ -35,11 +35,11 @@ Computation::Computation(std::string name, ir::Graph graph, std::vector<bool> we
       static_inputs_(passes::find_static_inputs(*graph_)),
       device_(placement.device.value_or(settings::device())),
       is_placed_(placement.device.has_value()),
-      is_quiet_(placement.is_native),
+      is_native_(placement.is_native),
       weights_(std::move(weights)) {
   weights_.resize(graph_->inputs().size());
   placement.deferrable.resize(graph_->outputs().size());
-  chooser_ = std::make_unique<Chooser>(name_, graph_, weights_, placement.deferrable, is_quiet_);
+  chooser_ = std::make_unique<Chooser>(name_, graph_, weights_, placement.deferrable, is_native_);
   gpu_ = std::make_unique<GpuRunner>(name_, count_ops(*graph_),
                                      Holdings(weights_, placement.deferrable, placement.is_native));
 }
@@ -128,9 +128,11 @@ std::optional<std::vector<Tensor>> Computation::run_on_gpu(Compiled& compiled, i
     Store store;
     return reference->run(its_inputs, store, *std::make_shared<BufferPool>());
   };
-  if (!by_rule && !is_quiet_) announce(true);
-  auto outputs = gpu_->run(compiled.gpu, {inputs, *graph_, static_inputs_, on_cpu, by_rule}, *pool_, choice);
-  if (outputs && !is_quiet_) announce(true);
+  if (!by_rule && !is_native_) announce(true);
+  const bool warns = is_native_ && device_ == Device::kGpu;
+  auto outputs =
+      gpu_->run(compiled.gpu, {inputs, *graph_, static_inputs_, on_cpu, by_rule, warns}, *pool_, choice);
+  if (outputs && !is_native_) announce(true);
   was_on_gpu_ = outputs.has_value();
   return outputs;
 }
@@ -140,7 +142,7 @@ std::vector<Tensor> Computation::run_on_cpu(Compiled& compiled, ir::Operands inp
   {
     const std::lock_guard lock(mutex_);
     if (!compiled.cpu) {
-      if (!is_quiet_) announce(false);
+      if (!is_native_) announce(false);
       compiled.cpu = compile_for_cpu(inputs);
       if (cpu_tally_ == nullptr)
         cpu_tally_ = &report::open_tally(name_, "cpu", count_ops(*graph_), compiled.cpu->kernel_count());

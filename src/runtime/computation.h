@@ -57,7 +57,7 @@ class Computation {
   const std::vector<bool> static_inputs_;
   const settings::Device device_;
   const bool is_placed_;  // By the caller, not by WOOTZ_DEVICE.
-  const bool is_quiet_;
+  const bool is_native_;
   std::vector<bool> weights_;
   Store store_;
   const std::shared_ptr<BufferPool> pool_ = std::make_shared<BufferPool>();

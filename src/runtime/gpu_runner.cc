@@ -40,6 +40,7 @@ std::optional<std::vector<Tensor>> GpuRunner::run(Slot& slot, const Call& call, 
       refuse_for_memory(slot, error);
     } else if (error.code() == ErrorCode::kUnsupported) {
       slot.refusal = text("the GPU cannot run it: ", error.what());
+      if (call.warns) messages::warn(text(name_, " runs on the CPU, since ", slot.refusal, "."));
     } else {
       throw;
     }

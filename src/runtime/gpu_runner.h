@@ -25,6 +25,7 @@ class GpuRunner {
     const std::vector<bool>& static_inputs;
     FunctionRef<std::vector<Tensor>(ir::Operands)> on_cpu;
     bool by_rule;  // Run only a program that is worthwhile.
+    bool warns;    // Of a program that the GPU cannot run: the caller asked for the GPU, and has no report.
   };
 
   GpuRunner(std::string name, int64_t ops, Holdings holdings)

@@ -2,6 +2,7 @@
 #include <fstream>
 
 #include "api/support.h"
+#include "runtime/report.h"
 
 namespace wootz::test {
 namespace {
@@ -173,7 +174,10 @@ TEST_P(CustomOps, WithNoShaderRunOnTheCpuAndMayRunAModel) {
   };
   const Value x = Graph().input("x", {2});
   const Model model({x}, custom(fresh(op), {x}), GetParam());
+  testing::internal::CaptureStderr();
   EXPECT_THAT(model.predict({Tensor({2}, {2, 3})})[0].to_vector(), ElementsAre(8, 27));
+  EXPECT_EQ(testing::internal::GetCapturedStderr().find("has no SPIR-V") != std::string::npos,
+            GetParam() == WOOTZ_GPU);
   EXPECT_EQ(model.device(), WOOTZ_CPU);
   EXPECT_EQ(inner->device(), GetParam());
 
@@ -201,6 +205,28 @@ TEST_P(CustomOps, AFailingFunctionFailsTheStepAndChangesNothing) {
   EXPECT_EQ(model.steps(), 0);
   EXPECT_EQ(model.train({Tensor({1}, {3})}), 6);
   EXPECT_EQ(model.weight("w").item(), -5);
+}
+
+// Of all computations so far.
+int64_t total_of(const std::string& key) {
+  const std::string report = runtime::report::json();
+  const std::string lead = '"' + key + "\": ";
+  int64_t total = 0;
+  for (size_t at = report.find(lead); at != std::string::npos; at = report.find(lead, at))
+    total += std::strtoll(&report[at += lead.size()], nullptr, 10);
+  return total;
+}
+
+TEST(CustomShaders, RunInTheStepsOwnSubmit) {
+  if (!gpu_name()) GTEST_SKIP() << wootz_error_message();
+  const Value x = Graph().input("x", {2});
+  const Model model({x}, {cube(cube(x) + 1) - 1}, WOOTZ_GPU);
+  model.predict({numbers({2})});
+  const int64_t submits = total_of("submits");
+  const int64_t bytes = total_of("bytes_from_gpu");
+  EXPECT_THAT(model.predict({Tensor({2}, {1, 2})})[0].to_vector(), ElementsAre(7, 728));
+  EXPECT_EQ(total_of("submits") - submits, 1);
+  EXPECT_EQ(total_of("bytes_from_gpu") - bytes, 8);
 }
 
 TEST(CustomShaders, AWrongOneIsCaughtByTheFirstRun) {
@@ -366,20 +392,21 @@ TEST(CustomGradients, MayUseTheOpItselfAndSizesThatGoTogether) {
   EXPECT_THAT(outputs[1].to_vector(), ElementsAre(6, 12));
 }
 
-// The file comes from a child, whose registry the parent does not see.
+// The file comes from a child, which starts this test anew, and has a registry of its own.
 TEST(CustomFiles, LoadOnlyOnceTheSameOpIsRegistered) {
   const TemporaryFile file;
+  setenv("_WOOTZ_TEST_FILE", file.path.c_str(), 0);
   CustomOp op = doubling();
   op.name = "elsewhere";
-  GTEST_FLAG_SET(death_test_style, "fast");
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto save = [&] {
     register_op(op);
     const Value x = Graph().input("x", {1});
-    Model({x}, custom(op.name, {x}), WOOTZ_CPU).save(file.path);
+    Model({x}, custom(op.name, {x}), WOOTZ_CPU).save(std::getenv("_WOOTZ_TEST_FILE"));
     _exit(0);
   };
   EXPECT_EXIT(save(), testing::ExitedWithCode(0), "");
-  EXPECT_THAT(failure([&] { Model::load(file.path); }), HasSubstr("'elsewhere'"));
+  EXPECT_THAT(failure([&] { Model::load(file.path); }, WOOTZ_UNSUPPORTED), HasSubstr("'elsewhere'"));
   op.output_dtypes = {WOOTZ_INT32};
   register_op(op);
   wootz_model* model = nullptr;
