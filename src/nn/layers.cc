@@ -106,9 +106,9 @@ Term group_norm(const std::string& name, const Argument& x, int64_t groups, doub
   require_size(groups, "groups");
   const Norm norm(name, "group_norm", x, epsilon);
   require(norm.channels % groups == 0, "'groups' is ", groups, ", but must divide the channels of ", x);
-  const Term shape = ir::concatenate({size_along(x, 0), x.indices({-1, groups, norm.channels / groups})}, 0);
-  const Term grouped = standardized(call(ir::kReshape, {x, shape}), x.indices({1, 3}), epsilon);
-  return reshaped_like(x, grouped) * norm.gamma + norm.beta;
+  const Term pixels =
+      call(ir::kReshape, {x, ir::concatenate({size_along(x, 0), x.indices({-1, norm.channels})}, 0)});
+  return reshaped_like(x, normalized(pixels, group_moments(pixels, groups), norm.gamma, norm.beta, epsilon));
 }
 
 Term attention(const std::string& name, const Argument& x, const Argument& context,

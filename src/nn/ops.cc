@@ -72,6 +72,19 @@ Moments moments(Term x, Term axes, bool keep_axes) {
   return {mean(x, axes, keep_axes), call(ir::kVariance, {x, axes}, {{"keep_dims", keep_axes}})};
 }
 
+// Groups are made of the channels' own moments, so that every pass over x runs along whole rows of channels.
+Moments group_moments(Term x, int64_t groups) {
+  const Term size = compute(ir::Function::kFloorDivide, {size_along(x, 2), x.index(groups)});
+  const Term shape = ir::concatenate({size_along(x, 0), x.indices({groups}), size}, 0);
+  const auto over_group = [&](Term by_channel) {
+    const Term means = mean(call(ir::kReshape, {by_channel, shape}), x.index(2), true);
+    return reshaped_like(by_channel, call(ir::kBroadcastTo, {means, shape}));
+  };
+  const Moments own = moments(x, x.index(1), true);
+  const Term centre = over_group(own.mean);
+  return {centre, over_group(own.variance + square(own.mean - centre))};
+}
+
 Term standardized(Term x, Term axes, double epsilon) {
   const Moments own = moments(x, axes, true);
   return (x - own.mean) * inverse_deviation(own.variance, epsilon);

@@ -36,10 +36,13 @@ struct Moments {
 
 Moments moments(Term x, Term axes, bool keep_axes);
 
+// Of [batch, pixels, channels]: for each channel, those of its group, as [batch, 1, channels].
+Moments group_moments(Term x, int64_t groups);
+
 // With mean 0 and variance 1 over those axes.
 Term standardized(Term x, Term axes, double epsilon);
 
-// Batch norm, with a number of each kind for each channel.
+// Scaled and offset by channel, once those moments are taken out.
 Term normalized(Term x, const Moments& moments, Term scale, Term offset, double epsilon);
 
 }  // namespace wootz::nn
