@@ -139,6 +139,8 @@ wootz_status wootz_einsum(const char* equation, wootz_value* a, wootz_value* b, 
     };
     require(terms.size() < letters.size() && std::ranges::all_of(terms, is_label), "'equation' is '", letters,
             "', but must be letters and an arrow, as in 'bij,bjk->bik'");
+    require(std::ranges::count(terms, ',') == (b != nullptr ? 1 : 0), "'equation' is '", letters,
+            "', but must have one term for 'a', and a second only if there is a 'b'");
     first.require_dtype(DType::kFloat32);
     Terms operands = first;
     if (const std::optional<Argument> second = optional_argument(*a->graph, b, "b")) {
@@ -282,10 +284,11 @@ wootz_status wootz_one_hot(wootz_value* ids, int64_t classes, wootz_value** y) {
 
 wootz_status wootz_resize(wootz_value* images, int64_t height, int64_t width,
                           wootz_interpolation interpolation, wootz_value** y) {
+  constexpr int64_t kMaxSide = 1 << 16;  // Each program holds the sources of each row and column.
   return build_on(__func__, images, "images", y, [&](const Argument& operand) {
     operand.require_floats(4, 4, "[batch, height, width, channels]");
-    nn::require_size(height, "height");
-    nn::require_size(width, "width");
+    require(std::min(height, width) > 0 && std::max(height, width) <= kMaxSide, "'height' and 'width' are ",
+            height, " and ", width, ", but must be in [1, 2^16]");
     return call(ir::kResize, {operand, operand.indices({height, width})},
                 {{"interpolation", choice<ir::Interpolation>(interpolation, WOOTZ_BILINEAR, "interpolation")},
                  {"alignment", ir::Alignment::kCentres}});

@@ -32,6 +32,7 @@ Term cross_entropy(const Argument& logits, const Argument& targets) {
 }  // namespace
 
 Term losses(Loss kind, const Argument& predictions, const Argument& targets) {
+  targets.builder->set_source("targets");  // What a run finds wrong is their batch size, or an id.
   if (kind == Loss::kCrossEntropy) return cross_entropy(predictions, targets);
   predictions.require_dtype(DType::kFloat32);
   targets.require_dtype(DType::kFloat32);

@@ -149,6 +149,7 @@ TEST(BadArguments, OfOps) {
   EXPECT_REFUSAL(matmul(x, wide), "must have as many columns as 'b' (float32 [?,4]) has rows");
   EXPECT_REFUSAL(einsum("ij,ij", x, x), "must be letters and an arrow");
   EXPECT_REFUSAL(einsum("ij,ij->i", x, wide), "must have size 3");
+  EXPECT_REFUSAL(einsum("ij,jk,kl->il", x, x), "must have one term for 'a'");
   EXPECT_REFUSAL(sum(x, {1, -1}), "names axis 1 twice");
   EXPECT_REFUSAL(argmax(x, 2), "'x' (float32 [?,3]) has no axis 2");
   EXPECT_REFUSAL(reshape(x, {WOOTZ_KEEP, 4}), "does not have as many elements");
@@ -165,8 +166,20 @@ TEST(BadArguments, OfOps) {
   EXPECT_REFUSAL(gather(x, x), "'ids' (float32 [?,3]) must be int32 or int64");
   EXPECT_REFUSAL(one_hot(ids, 0), "'classes' is 0");
   EXPECT_REFUSAL(resize(x, 2, 2), "must be [batch, height, width, channels]");
+  EXPECT_REFUSAL(resize(reshape(x, {kAny, 1, 1, 3}), 1 << 23, 2), "must be in [1, 2^16]");
   EXPECT_REFUSAL(gradients(x, {ids}), "'xs[0]' (int32 [?]) must be float32");
   EXPECT_THAT(message(wootz_unary(WOOTZ_ABS, x.get(), nullptr)), HasSubstr("'y' must not be NULL"));
+}
+
+TEST(BadArguments, TargetsOfAnotherBatchSizeDoNotBroadcast) {
+  const Graph graph;
+  const Value x = graph.input("x", {kAny, 3});
+  const Value targets = graph.input("targets", {kAny, 3});
+  for (const wootz_loss_kind kind : {WOOTZ_HUBER, WOOTZ_CROSS_ENTROPY}) {
+    const Model model({x, targets}, {loss(kind, x, targets)}, WOOTZ_CPU);
+    EXPECT_REFUSAL(model.predict({numbers({2, 3}), numbers({1, 3})}),
+                   "'targets': the shapes [1,3] and [2,3] must be equal");
+  }
 }
 
 TEST(BadArguments, OfLayers) {
