@@ -118,7 +118,8 @@ def test_the_direct_layer_is_the_graph_s_forward_and_backward(cell, sequences):
         by.bias,
     ]
     for ours, theirs in zip([array for array in actual if array is not None], expected, strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-5, strict=True)
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
 def test_the_direct_layer_names_a_wrong_operand():
