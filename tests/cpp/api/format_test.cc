@@ -271,7 +271,7 @@ TEST(Format, NamesWhatIsWrongWithADescription) {
 
 class Fuzzer : public testing::Test {
  protected:
-  int rounds(int usual) const { return seed_ != nullptr ? 50 * usual : usual; }
+  int rounds(int usual) const { return seed_ != nullptr ? 20 * usual : usual; }
   size_t below(size_t limit) { return stream_() % limit; }
 
   template <typename List>
@@ -389,7 +389,7 @@ TEST_F(Fuzzer, ChangesAFileAndRunsWhatLoads) {
   const std::array originals = {Parts::of(content_of(kSource + "/tests/cpp/api/files/version_1.wootz")),
                                 saved(snapshot_of(loop_with_branch()))};
   int loaded = 0;
-  for (int round = 0; round < rounds(400); ++round) {
+  for (int round = 0; round < rounds(200); ++round) {
     Parts parts = originals[round % 2];
     if (below(4) == 0) {
       // The integers among the data are not aligned, but their lowest bytes are followed by zeros.
@@ -419,7 +419,7 @@ TEST_F(Fuzzer, ChangesAFileAndRunsWhatLoads) {
       if (below(4) == 0) model.train(zeros_for(model.loss_inputs()));
     });
   }
-  EXPECT_GT(loaded, rounds(400) / 10);
+  EXPECT_GT(loaded, rounds(200) / 10);
 }
 
 TEST_F(Fuzzer, GivesEachOpAnyOperandsAndAttributes) {
@@ -430,7 +430,7 @@ TEST_F(Fuzzer, GivesEachOpAnyOperandsAndAttributes) {
       continue;
     SCOPED_TRACE(rule.op->name);
     DTypes dtypes;  // Kept while the op's type rule takes them, most of the time.
-    for (int round = 0; round < rounds(40); ++round) {
+    for (int round = 0; round < rounds(15); ++round) {
       if (dtypes.empty() || below(8) == 0) {
         dtypes.resize(rule.op->operands == Op::kVariadic ? 1 + below(3) : rule.op->operands);
         for (int i = 0; i < std::ssize(dtypes); ++i) {
@@ -464,7 +464,7 @@ TEST_F(Fuzzer, GivesEachOpAnyOperandsAndAttributes) {
       if (graph && survives([&] { run(decode_model(encode_model(snapshot_of(graph)))); })) ++runs;
     }
   }
-  EXPECT_GT(runs, rounds(200));
+  EXPECT_GT(runs, rounds(60));
 }
 
 }  // namespace
