@@ -14,7 +14,7 @@ namespace {
 
 // Some pair of these suits most graphs: they are small enough for a table of positions, or large enough for a
 // stack of strides, and have many divisors or halve many times.
-constexpr std::array<int64_t, 6> kStandIns = {6, 12, 120, 256, 512, 840};
+constexpr std::array<int64_t, 7> kStandIns = {2, 6, 12, 120, 256, 512, 840};
 
 struct Failure {
   int node;

@@ -100,7 +100,7 @@ TEST(Shapes, AreKnownWhereTheyAreFixed) {
   const Value images = graph.input("images", {WOOTZ_ANY, WOOTZ_ANY, 32, 3});
   EXPECT_THAT(pool(WOOTZ_MAX, conv(images, 8, 9)).shape(), ElementsAre(WOOTZ_ANY, WOOTZ_ANY, 12, 8));
   EXPECT_THAT(mean(images, {1}).shape(), ElementsAre(WOOTZ_ANY, 32, 3));
-  EXPECT_THAT(slice(images, 1, 0, 100).shape(), ElementsAre(WOOTZ_ANY, WOOTZ_ANY, 32, 3));
+  EXPECT_THAT(slice(images, 1, 0, 3).shape(), ElementsAre(WOOTZ_ANY, WOOTZ_ANY, 32, 3));
 }
 
 TEST(Shapes, AreCheckedAtOnce) {
