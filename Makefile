@@ -48,7 +48,7 @@ test-cpp: build
 	ctest --test-dir $(BUILD) --parallel 2 --output-on-failure --no-tests=error
 
 test-python: install
-	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(PYTEST_FLAGS)
 
 test-versions: wheel
 	$(PIP) install --quiet uv

@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -19,6 +20,32 @@ from pathlib import Path
 GCC_ONLY = re.compile(r" -f(no-)?(tree|ipa|schedule)-\S+")
 # Older versions also search the system's headers, and take twice as long.
 CLANG_TIDY = shutil.which("clang-tidy-22") or "clang-tidy"
+# The same version, which can parse the common headers once for all sources. That saves a third of the time.
+CLANG = shutil.which("clang++-22") if CLANG_TIDY.endswith("-22") else None
+COMMON_HEADERS = (
+    "algorithm array atomic cmath condition_variable filesystem map memory mutex numeric optional set span "
+    "sstream string thread variant vector"
+)
+# These must agree with a precompiled header's, and change no finding.
+CODE_GENERATION = re.compile(r" -(O\w|fPI[CE]|f(no-)?(sanitize|stack-protector|trapping-math|omit-frame)\S*)")
+
+
+def precompile(headers: list[str], path: Path) -> Path:
+    assert CLANG
+    source = path.with_suffix(".h")
+    source.write_text("".join(f"#include <{header}>\n" for header in headers))
+    flags = ["-std=c++20", "-DNDEBUG", "-ffp-contract=off", "-fpch-instantiate-templates", "-xc++-header"]
+    subprocess.run([CLANG, *flags, source, "-o", path], check=True)
+    return path
+
+
+def use_precompiled_headers(commands: dict[str, dict[str, str]], folder: Path) -> None:
+    plain = precompile(COMMON_HEADERS.split(), folder / "plain.pch")
+    for_tests = precompile([*COMMON_HEADERS.split(), "gmock/gmock.h"], folder / "tests.pch")
+    for source, entry in commands.items():
+        if " -std=c++20 " in entry["command"]:
+            header = shlex.quote(str(for_tests if source.endswith("_test.cc") else plain))
+            entry["command"] = f"{CODE_GENERATION.sub('', entry['command'])} -include-pch {header}"
 
 
 def check(database_folder: str, source: str) -> bool:
@@ -53,6 +80,8 @@ def main() -> int:
         parser.error(f"{arguments.build} compiles no source under {', '.join(map(str, arguments.paths))}")
 
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
+        if CLANG:
+            use_precompiled_headers(commands, Path(folder))
         Path(folder, "compile_commands.json").write_text(json.dumps(list(commands.values())))
         failures = list(pool.map(partial(check, folder), commands)).count(False)
     print(f"clang-tidy: findings in {failures} of {len(commands)} sources")
