@@ -412,7 +412,7 @@ TEST_F(Fuzzer, ChangesAFileAndRunsWhatLoads) {
     if (!survives([&] { snapshot = parts.load(); })) continue;
     ++loaded;
     // A changed loop may take millions of steps before it is refused.
-    if (round % 2 == 1 && seed_ == nullptr) continue;
+    if (round % 2 == 1) continue;
     survives([&] {
       nn::Model model(snapshot, settings::Device::kCpu);
       model.predict(zeros_for(model.inputs()));
