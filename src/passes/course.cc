@@ -87,7 +87,7 @@ Course find_course(Builder& builder, const Node& loop, const Symbols& operands) 
     if (!*interpret(condition, inputs)[0].data<bool>()) return course;
     if (course.steps == kMaxSteps) {
       fail(ErrorCode::kOutOfMemory, loop.label(), ": it takes more than ", kMaxSteps,
-           " steps. WOOTZ=off leaves it to TensorFlow");
+           " steps. In a TensorFlow program, WOOTZ=off lifts this limit");
     }
   }
 }

@@ -37,7 +37,8 @@ Symbols Lowerer::lower_loop(const Node& node, Symbols operands) {
     }
     if (builder_.graph().size() > kMaxUnrolledNodes) {
       fail(ErrorCode::kOutOfMemory, node.label(), ": its steps are not alike, and ", step,
-           " of them already take more than ", kMaxUnrolledNodes, " ops. WOOTZ=off leaves it to TensorFlow");
+           " of them already take more than ", kMaxUnrolledNodes,
+           " ops. In a TensorFlow program, WOOTZ=off lifts this limit");
     }
     std::ranges::move(lower(*node.attributes.get<Region>("body"), operands), operands.begin());
   }
