@@ -83,13 +83,13 @@ DType to_dtype(wootz_dtype dtype, std::string_view name) {
   return choice<DType>(dtype, WOOTZ_BOOL, name);
 }
 
-const Tensor& to_tensor(const wootz_tensor* handle, std::string_view name) {
-  const Tensor& tensor = given(handle, name).tensor;
+const Tensor& to_tensor(const wootz_tensor* tensor, std::string_view name) {
+  const Tensor& held = given(tensor, name).tensor;
   // Kernels rely on this, and the caller may have written any bytes.
-  require(tensor.dtype() != DType::kBool ||
-              std::ranges::all_of(tensor.values<uint8_t>(), [](uint8_t byte) { return byte <= 1; }),
+  require(held.dtype() != DType::kBool ||
+              std::ranges::all_of(held.values<uint8_t>(), [](uint8_t byte) { return byte <= 1; }),
           "'", name, "' is bool, but has a byte that is neither 0 nor 1");
-  return tensor;
+  return held;
 }
 
 std::vector<Tensor> to_tensors(wootz_tensor* const* tensors, size_t count, std::string_view name) {

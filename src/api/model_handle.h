@@ -7,8 +7,8 @@
 
 struct wootz_model {
   template <typename Source>
-  wootz_model(Source source, wootz::nn::Device device)
-      : model(std::make_shared<wootz::nn::Model>(std::move(source), device)) {}
+  wootz_model(Source&& source, wootz::nn::Device device)
+      : model(std::make_shared<wootz::nn::Model>(std::forward<Source>(source), device)) {}
 
   // The same text, for as long as the handle lives.
   const char* keep(const std::string& name) const {

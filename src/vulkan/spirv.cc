@@ -198,16 +198,17 @@ ir::CustomShader read_custom_shader(std::vector<uint32_t> words, size_t inputs, 
          ", but may be 1.5 at most; compile it for Vulkan 1.2");
   }
   Reader reader(inputs, outputs);
-  Code last = {};
+  bool is_at_end = false;
   for (auto rest = std::span<const uint32_t>(words).subspan(kHeaderWords); !rest.empty();) {
     const size_t length = rest[0] >> 16;
     require(0 < length && length <= rest.size(), "it is damaged or cut short at word ",
             words.size() - rest.size());
-    last = static_cast<Code>(rest[0] & 0xffff);
-    reader.read({last, rest.subspan(1, length - 1)});
+    const auto code = static_cast<Code>(rest[0] & 0xffff);
+    is_at_end = code == Code::kFunctionEnd;
+    reader.read({code, rest.subspan(1, length - 1)});
     rest = rest.subspan(length);
   }
-  require(last == Code::kFunctionEnd, "it is cut short: its last function does not end");
+  require(is_at_end, "it is cut short: its last function does not end");
   ir::CustomShader shader = reader.finish();
   shader.words = std::move(words);
   return shader;

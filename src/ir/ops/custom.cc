@@ -93,9 +93,9 @@ void custom_gradient(Pullback& node) {
 void register_custom(CustomOp op) {
   Registry& registry = Registry::shared();
   const std::lock_guard lock(registry.mutex);
-  const std::string name = op.name;
-  require(registry.ops.try_emplace(name, std::move(op)).second, "an op is registered as '", name,
-          "' already");
+  const auto [entry, is_new] = registry.ops.try_emplace(op.name);
+  require(is_new, "an op is registered as '", op.name, "' already");
+  entry->second = std::move(op);
 }
 
 bool is_custom_registered(const std::string& name) { return Registry::shared().find(name) != nullptr; }

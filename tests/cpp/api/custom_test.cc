@@ -265,7 +265,7 @@ TEST(CustomShaders, MustKeepTheContract) {
 
   wootz_custom_op op = kCube;
   op.name = "refused";
-  for (op.spirv_bytes = 0; op.spirv_bytes < sizeof kCubeSpirv; op.spirv_bytes += 2)
+  for (op.spirv_bytes = 0; op.spirv_bytes < kCube.spirv_bytes; op.spirv_bytes += 2)
     EXPECT_THAT(message(wootz_register(&op)), HasSubstr("'spirv")) << op.spirv_bytes;
   op.output_count = 2;
   EXPECT_THAT(message(wootz_register(&op)), HasSubstr("output 1 needs a writable buffer at binding 2"));
