@@ -80,6 +80,7 @@ class Kernel {
     std::vector<int> operands;
     std::string form;  // Equal forms of equal operands are equal.
     int64_t bytes = 0;
+    bool is_optional = false;  // Unless it is kept, the kernel does better without: `prepared` is then null.
   };
 
   // The stretches that a run finishes its result in: numbered below `count`, and each a multiple of `unit`

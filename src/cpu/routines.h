@@ -35,6 +35,9 @@ struct Product {
   int64_t c_row_stride;
   bool accumulate;
   Lookahead ahead = {};
+
+  // A packed b may be rows [b_first_row, b_first_row + k) of a matrix that is `b_depth` deep.
+  int64_t b_depth = 0, b_first_row = 0;
 };
 
 // Rows [first_row, first_row + rows) of a packed [depth, columns] matrix. Packed, it is a run of panels of

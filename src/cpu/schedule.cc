@@ -42,7 +42,8 @@ Schedule::Schedule(const ir::Graph& graph, const ir::MemoryPlan& plan, const Set
     }
     step.kernel = choose_kernel(site, plan, settings);
     step.timer = profile::timer_for(graph, node);
-    find_preparation(site, settings.steady, step);
+    if (!settings.repeats || !step.kernel->preparation().is_optional)
+      find_preparation(site, settings.steady, step);
     steps_.push_back(std::move(step));
   }
 
@@ -50,7 +51,8 @@ Schedule::Schedule(const ir::Graph& graph, const ir::MemoryPlan& plan, const Set
   int64_t most_bytes = 0;
   for (const Step& step : steps_) {
     most_places = std::max(most_places, step.places.size());
-    const bool is_kept = settings.repeats && step.preparation >= 0;
+    const bool is_kept =
+        (settings.repeats && step.preparation >= 0) || step.kernel->preparation().is_optional;
     most_bytes =
         std::max(most_bytes, step.kernel->scratch_bytes() + (is_kept ? 0 : step.kernel->preparation().bytes));
   }
@@ -95,8 +97,11 @@ void Schedule::run(const Frame& frame, Keeper keeper) const {
       const profile::Lap lap(step.timer);
       const auto prepare = [&](std::byte* target) { kernel.prepare(call, target); };
       const std::byte* kept = step.preparation >= 0 ? keeper(step.preparation, prepare) : nullptr;
-      if (kept == nullptr) prepare(call.scratch + kernel.scratch_bytes());
-      call.prepared = kept != nullptr ? kept : call.scratch + kernel.scratch_bytes();
+      call.prepared = kept;
+      if (kept == nullptr && !kernel.preparation().form.empty() && !kernel.preparation().is_optional) {
+        prepare(call.scratch + kernel.scratch_bytes());
+        call.prepared = call.scratch + kernel.scratch_bytes();
+      }
       kernel.run(call);
     } catch (const Error& error) {
       throw error.within(step.label);

@@ -5,9 +5,16 @@
 namespace wootz::nn {
 namespace {
 
-std::vector<bool> mark_weights(const Function& function) {
+Stages plan_stages(const Extract& extract) {
+  std::vector<Shape> shapes;
+  for (const Weight& weight : extract.weights) shapes.push_back(weight.variable->shape());
+  return split_stages(fold_norms(without_training(extract.function), shapes), shapes);
+}
+
+std::vector<bool> mark_weights(const Function& function, const ir::Graph& each) {
   std::vector<bool> marks(function.inputs.size());
-  marks.resize(marks.size() + function.weights.size(), true);
+  marks.resize(each.inputs().size(), true);
+  marks[function.inputs.size() + function.weights.size()] = false;  // The seed.
   return marks;
 }
 
@@ -18,18 +25,25 @@ Tensor seed_of_run(uint64_t seed, int64_t run) {
 }
 
 Predictor::Predictor(std::string name, Extract extract, Device device)
+    : Predictor(std::move(name), plan_stages(extract), std::move(extract), device) {}
+
+Predictor::Predictor(std::string name, Stages stages, Extract&& extract, Device device)
     : extract_(std::move(extract)),
       variables_(variables_of(extract_.weights)),
-      computation_(std::move(name), *extract_.function.graph, mark_weights(extract_.function),
+      derived_(std::move(stages.once), std::move(stages.sources)),
+      computation_(std::move(name), stages.each, mark_weights(extract_.function, stages.each),
                    {.device = device, .is_native = true}) {
   runtime::report::write_at_exit();
 }
 
 std::vector<Tensor> Predictor::operator()(std::vector<Tensor> inputs) {
   check_arguments(extract_.function.inputs, inputs);
-  std::ranges::move(Variable::read_all(variables_), std::back_inserter(inputs));
+  std::vector<Tensor> weights = Variable::read_all(variables_);
+  std::vector<Tensor> derived = derived_(weights);
+  std::ranges::move(weights, std::back_inserter(inputs));
   // Train steps have the numbers from 0 up, so predictions between them do not change their draws.
   inputs.push_back(seed_of_run(extract_.seed, -++runs_));
+  std::ranges::move(derived, std::back_inserter(inputs));
   std::vector<Tensor> outputs = computation_(inputs);
   for (Tensor& output : outputs) {
     if (output.buffer().use_count() == 1) {

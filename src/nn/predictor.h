@@ -1,5 +1,6 @@
 #pragma once
 
+#include "nn/derived_weights.h"
 #include "nn/network.h"
 #include "runtime/computation.h"
 
@@ -24,8 +25,11 @@ class Predictor {
   std::vector<Tensor> operator()(std::vector<Tensor> inputs);
 
  private:
+  Predictor(std::string name, Stages stages, Extract&& extract, Device device);
+
   const Extract extract_;
   const std::vector<Variable*> variables_;
+  DerivedWeights derived_;
   runtime::Computation computation_;
   std::atomic<int64_t> runs_ = 0;
 };

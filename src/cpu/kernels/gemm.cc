@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "cpu/kernels/kernels.h"
+#include "cpu/kernels/panels.h"
 #include "cpu/kernels/partial_sums.h"
 #include "ir/ops/matmul.h"
 
@@ -44,10 +45,12 @@ class Gemm final : public Kernel {
         a_(site.shape(0), site.node.attributes.get<bool>("transpose_a")),
         b_(site.shape(1), site.node.attributes.get<bool>("transpose_b")),
         c_(site.result_shape(), false),
-        count_(site.result_shape().count()) {
+        count_(site.result_shape().count()),
+        panels_(site) {
     if (count_ == 0 || sizes_.k == 0) return;
     cut_into_tasks(site.threads);
     choose_blocks();
+    offer_panels();
     Layout own;
     packed_a_ = own.add_floats(packs_a_ ? row_block_ * a_block_stride_ : 0);
     packed_b_ = own.add_floats(depth_block_ * round_up(column_block_, routines_.lanes));
@@ -59,6 +62,8 @@ class Gemm final : public Kernel {
       stretches_ = {sizes_.batch * rows_.parts() * divide_up(rows_.largest(), stretch_rows_), sizes_.n};
     }
   }
+
+  void prepare(const Invocation& call, std::byte* target) const override { panels_.pack(call, target); }
 
   void run(const Invocation& call) const override {
     if (sizes_.k == 0) std::fill_n(call.result<float>(), count_, 0.0F);
@@ -141,9 +146,22 @@ class Gemm final : public Kernel {
     a_block_stride_ = round_up(depth_block_, 16) | 16;  // An odd number of cache lines spreads over all sets.
   }
 
+  // Weights that stay are packed once, where the rows are few enough for that to show. The sums keep their
+  // order, so a run gives the same bits either way.
+  void offer_panels() {
+    constexpr int64_t kMostRows = 512;
+    panel_columns_ = Split(sizes_.n, columns_.parts(), routines_.panel);
+    const bool is_even =
+        panel_columns_.parts() == columns_.parts() && 7 * panel_columns_.largest() <= 8 * columns_.largest();
+    if (b_.item_stride != 0 || streams_b_ || is_deep_ || rows_.largest() > kMostRows || !is_even) return;
+    preparation_ = panels_.preparation();
+    preparation_.is_optional = true;
+  }
+
   // A task's share of one item.
   struct Share {
     const float *a, *b;
+    const float* panels;  // All of b, packed; or null.
     float* c;
     Range rows, columns, depths;
   };
@@ -164,9 +182,10 @@ class Gemm final : public Kernel {
     const int64_t depth_part = next(depths_);
     const Share share = {call.operand<float>(0) + task * a_.item_stride,
                          call.operand<float>(1) + task * b_.item_stride,
+                         reinterpret_cast<const float*>(call.prepared),
                          sums_.term(call, depth_part) + task * sizes_.m * sizes_.n,
                          rows_[row_part],
-                         columns_[column_part],
+                         (call.prepared != nullptr ? panel_columns_ : columns_)[column_part],
                          depths_[depth_part]};
     const int64_t own = thread * thread_bytes_;
 
@@ -180,8 +199,7 @@ class Gemm final : public Kernel {
       for (int64_t depth = share.depths.first; depth < share.depths.last; depth += depth_block_) {
         product.k = std::min(depth_block_, share.depths.last - depth);
         product.accumulate = depth > share.depths.first;
-        place_b(product, share.b + b_.at(depth, column),
-                in_place ? nullptr : call.scratch_at(own + packed_b_));
+        place_b(product, share, depth, column, in_place ? nullptr : call.scratch_at(own + packed_b_));
         for (int64_t row = share.rows.first; row < share.rows.last; row += row_block_) {
           product.m = std::min(row_block_, share.rows.last - row);
           product.c = share.c + row * sizes_.n + column;
@@ -210,7 +228,9 @@ class Gemm final : public Kernel {
       const int64_t depth = goes_deeper ? at.depth + product.k : share.depths.first;
       const int64_t column = goes_deeper ? at.column : at.column + product.n;
       const int64_t depths = std::min(depth_block_, share.depths.last - depth);
-      first = b_.block(share.b, depth, column, depths, std::min(column_block_, share.columns.last - column));
+      const int64_t columns = std::min(column_block_, share.columns.last - column);
+      first = share.panels != nullptr ? panels_.block(share.panels, depth, column, depths, columns)
+                                      : b_.block(share.b, depth, column, depths, columns);
       if (!is_deep_ || !goes_deeper) return first;
       more = a_.block(share.a, at.row, depth, product.m, depths);
     }
@@ -240,7 +260,9 @@ class Gemm final : public Kernel {
     }
   }
 
-  void place_b(Product& product, const float* block, float* packed) const {
+  void place_b(Product& product, const Share& share, int64_t depth, int64_t column, float* packed) const {
+    if (share.panels != nullptr) return panels_.place(product, share.panels, depth, column);
+    const float* block = share.b + b_.at(depth, column);
     product.b = packed != nullptr ? packed : block;
     product.b_row_stride = packed != nullptr ? Product::kPacked : b_.row_stride;
     if (packed != nullptr)
@@ -251,7 +273,8 @@ class Gemm final : public Kernel {
   ir::GemmSizes sizes_;
   Operand a_, b_, c_;
   int64_t count_;
-  Split rows_, columns_, depths_, tasks_;
+  Panels panels_;
+  Split rows_, columns_, panel_columns_, depths_, tasks_;
   int64_t row_block_ = 0, column_block_ = 0, depth_block_ = 0, a_block_stride_ = 0, stretch_rows_ = 0;
   bool packs_a_ = false, streams_b_ = false, is_shallow_ = false, is_deep_ = false;
   int64_t packed_a_ = 0, packed_b_ = 0, thread_bytes_ = 0;  // In the scratch.

@@ -1,5 +1,6 @@
-#include "base/text.h"
+
 #include "cpu/kernels/control.h"
+#include "cpu/kernels/panels.h"
 #include "ir/ops/matmul.h"
 
 namespace wootz::cpu {
@@ -10,7 +11,7 @@ class PackedProduct final : public Kernel {
   explicit PackedProduct(const Site& site)
       : routines_(site.routines),
         sizes_(ir::GemmSizes::of(site.shape(0), site.shape(1), site.node.attributes)),
-        transposed_(site.node.attributes.get<bool>("transpose_b")) {
+        panels_(site) {
     const auto [batch, m, n, k] = sizes_;
     // A product of few rows is bound by reading b.
     const double column_cycles =
@@ -22,19 +23,10 @@ class PackedProduct final : public Kernel {
     const bool by_columns = panels % busy == 0 || panels >= 4 * busy || m < 8 * busy;
     columns_ = Split(n, by_columns ? busy : 1, routines_.panel);
     rows_ = Split(m, by_columns ? 1 : busy, 4);
-    packing_ = Split::for_threads(n, static_cast<double>(k), site.threads, routines_.panel);
-    preparation_ = {
-        {1}, text("panels ", transposed_), k * round_up(n, routines_.lanes) * size_of(DType::kFloat32)};
+    preparation_ = panels_.preparation();
   }
 
-  void prepare(const Invocation& call, std::byte* target) const override {
-    const int64_t row_stride = transposed_ ? 1 : sizes_.n;
-    const int64_t column_stride = transposed_ ? sizes_.k : 1;
-    packing_.run(call.team, [&](int64_t first, int64_t count, int) {
-      routines_.pack({call.operand<float>(1) + first * column_stride, row_stride, column_stride, sizes_.k,
-                      count, reinterpret_cast<float*>(target) + first * sizes_.k, sizes_.k});
-    });
-  }
+  void prepare(const Invocation& call, std::byte* target) const override { panels_.pack(call, target); }
 
   void run(const Invocation& call) const override {
     // One of the two has one part, and so leaves the team alone.
@@ -58,8 +50,8 @@ class PackedProduct final : public Kernel {
  private:
   const Routines& routines_;
   ir::GemmSizes sizes_;
-  bool transposed_;
-  Split rows_, columns_, packing_;
+  Panels panels_;
+  Split rows_, columns_;
 };
 
 }  // namespace

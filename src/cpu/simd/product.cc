@@ -101,7 +101,8 @@ HWY_INLINE Product part_of(const Product& p, int64_t column, int64_t depth, int6
   part.k = std::min(depth_step, p.k - depth);
   part.a += depth * p.a_depth_stride;
   if (packed) part.b_row_stride = round_up(part.n, kLanes);
-  part.b += (packed ? column * p.k : column) + depth * part.b_row_stride;
+  part.b +=
+      (packed ? column * std::max(p.b_depth, p.k) : column) + (p.b_first_row + depth) * part.b_row_stride;
   part.c += column;
   part.accumulate |= depth > 0;
   return part;
