@@ -1,6 +1,6 @@
 # A static library for each layer, from the sources in its folder, with the layers that it may use.
 function(wootz_layer name)
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc ${name}/ops/*.cc ${name}/kernels/*.cc)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc ${name}/ops/*.cc ${name}/kernels/*.cc ${name}/onnx/*.cc ${name}/onnx/*/*.cc)
   add_library(wootz_${name} STATIC ${sources})
   target_include_directories(wootz_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(wootz_${name} PUBLIC ${ARGN})

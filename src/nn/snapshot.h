@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -44,6 +45,15 @@ struct Function {
   Dims weights;  // Their numbers in the model, all different.
 };
 
+// A layer is the nodes with one source.
+struct Precision {
+  bool is_half(const std::string& layer) const { return has_halves && !float32_layers.contains(layer); }
+
+  // The layers that are not listed have weights that float16 holds exactly, and may compute in it.
+  bool has_halves = false;
+  std::set<std::string> float32_layers;
+};
+
 struct Snapshot {
   struct Weight {
     std::string name;
@@ -67,6 +77,7 @@ struct Snapshot {
   std::optional<Training> training;
   uint64_t seed = 0;
   std::map<std::string, std::string> metadata;
+  Precision precision;
 };
 
 }  // namespace wootz::nn
