@@ -5,14 +5,16 @@ import os
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wootz import _arguments, _arrays, _native
+from wootz import _arguments, _arrays, _formats, _native
 from wootz._arguments import Shape, choice
 from wootz._arrays import Array
+from wootz._formats import Format
 from wootz._graph import Value, handle, handles, one_or_all
 from wootz._native import Role
 from wootz._optimizer import Optimizer
@@ -163,19 +165,68 @@ class Model:
         """The text is saved with the model. None removes the key."""
         self._handle.set_metadata(key, text)
 
-    def save(self, path: str | os.PathLike[str], *, optimizer: bool = False) -> None:
-        """Writes a .wootz file, or leaves what was at the path.
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        optimizer: bool = False,
+        precision: str = "float32",
+        samples: Any = None,
+    ) -> list[str]:
+        """Writes a .wootz, .onnx, .mlpackage or .mlmodel, by the suffix, or leaves what was at the path.
 
-        With `optimizer`, the model that is loaded from it trains on as this one would.
+        With `optimizer`, the model that is loaded from a .wootz trains on as this one would.
+
+        The precision "float16" halves the file. `samples` are inputs, as `predict` takes them, on which to
+        find the layers that would overflow or drift. Returns the layers that it has kept in float32.
         """
-        self._handle.save(os.fsencode(path), bool(optimizer))
+        target = Path(os.fsdecode(path))
+        kind = _formats.to_write(target)
+        if precision not in ("float32", "float16"):
+            raise ValueError(f"'precision' is {precision!r}, but must be one of 'float32', 'float16'")
+        if optimizer and (target.suffix.lower() != ".wootz" or precision != "float32"):
+            raise ValueError("only a .wootz file in float32 can hold the optimizer")
+        if samples is not None and precision != "float16":
+            raise ValueError("samples serve only the precision 'float16'")
+
+        model, kept = self, []
+        if precision == "float16":
+            from wootz import _precision
+
+            model, kept = _precision.to_half(self, samples)
+        if kind is Format.CORE_ML:
+            from wootz import _coreml
+
+            _coreml.save(model, target)
+        else:
+            model._handle.save(os.fsencode(target), bool(optimizer))
+        return kept
 
 
-def load(path: str | os.PathLike[str], device: str = "auto") -> Model:
-    """Reads a .wootz file. The device is "auto", "cpu" or "gpu"; one that cannot be had is an error."""
+def adopt(native: _native.Model) -> Model:
     model = Model.__new__(Model)
-    model._adopt(_native.Model.load(os.fsencode(path), choice(_native.Device, device, "device")))
+    model._adopt(native)
     return model
+
+
+def load(path: str | os.PathLike[str], device: str = "auto", *, allow_code: bool = False) -> Model:
+    """Reads a .wootz, .onnx, .keras, .h5, .mlmodel or .mlpackage, or a SavedModel's folder.
+
+    The device is "auto", "cpu" or "gpu"; one that cannot be had is an error. Python code in a Keras file, such
+    as a Lambda layer's, runs only with `allow_code`.
+    """
+    source = Path(os.fsdecode(path))
+    where = choice(_native.Device, device, "device")
+    kind = _formats.to_read(source)
+    if kind is Format.NATIVE:
+        return adopt(_native.Model.load(os.fsencode(path), where))
+    if kind is Format.CORE_ML:
+        from wootz import _coreml
+
+        return _coreml.load(source, device)
+    from wootz import _tracing
+
+    return adopt(_tracing.load(source, kind, where, allow_code=bool(allow_code)))
 
 
 def gpu_name() -> str | None:

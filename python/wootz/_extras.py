@@ -1,0 +1,25 @@
+"""The optional packages, and what to say when one is missing."""
+
+import importlib
+import importlib.util
+import shlex
+import sys
+from types import ModuleType
+
+_EXTRAS = {"tensorflow": "tensorflow", "keras": "tensorflow", "tf_keras": "tf-keras", "coremltools": "coreml"}
+
+
+def is_installed(package: str) -> bool:
+    return importlib.util.find_spec(package) is not None
+
+
+def install_command(package: str) -> str:
+    return f'{shlex.quote(sys.executable)} -m pip install "wootz[{_EXTRAS[package]}]"'
+
+
+def require(package: str, purpose: str) -> ModuleType:
+    """Imports a package. `purpose` is the subject of the error, such as "reading a Core ML model"."""
+    if not is_installed(package):
+        message = f"{purpose} needs {package}. Install it with: {install_command(package)}"
+        raise ModuleNotFoundError(message, name=package)
+    return importlib.import_module(package)
