@@ -13,6 +13,7 @@
 
 #include "arrays.h"
 #include "enums.h"
+#include "private_calls.h"
 #include "wootz/wootz.hpp"
 
 namespace wootz::python {
@@ -200,6 +201,8 @@ void add_models(nb::module_& m) {
              const nb::gil_scoped_release released;
              model.save(file, optimizer);
            })
+      .def_static("import_traced", import_traced, "graph_def"_a, "weights"_a, "device"_a)
+      .def("layers", list_layers, "inputs"_a.none(), kRuns)
       .def("predict", &Model::predict, kRuns)
       .def("predict_async", &Model::predict_async, kRuns)
       .def("call", &Model::call, "inputs"_a, "name"_a, kBuilds)

@@ -5,7 +5,9 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <utility>
 
+#include "base/profile_capture.h"
 #include "base/settings.h"
 
 namespace wootz::profile {
@@ -17,6 +19,8 @@ struct Timers {
 };
 
 Timers& timers();
+
+thread_local Capture* capture = nullptr;
 
 void print() {
   const std::lock_guard lock(timers().mutex);
@@ -42,12 +46,17 @@ Timers& timers() {
 
 }  // namespace
 
+Capture::Capture() : outer_(std::exchange(capture, this)) {}
+
+Capture::~Capture() { capture = outer_; }
+
 bool is_on() {
   static const bool enabled = settings::debugging("profile");
-  return enabled;
+  return enabled || capture != nullptr;
 }
 
 Timer& timer(const std::string& name) {
+  if (capture != nullptr) return capture->timers()[name];
   const std::lock_guard lock(timers().mutex);
   return timers().by_name[name];
 }

@@ -11,7 +11,7 @@ namespace wootz::cpu::profile {
 using wootz::profile::Timer;
 
 // Null unless profiling is on.
-Timer* timer_for(const ir::Graph& graph, const ir::Node& node);
+Timer* timer_for(const ir::Graph& graph, const ir::Node& node, bool is_in_loop);
 
 class Lap {
  public:

@@ -41,7 +41,7 @@ Schedule::Schedule(const ir::Graph& graph, const ir::MemoryPlan& plan, const Set
       step.places.push_back(plan.places[value]);
     }
     step.kernel = choose_kernel(site, plan, settings);
-    step.timer = profile::timer_for(graph, node);
+    step.timer = profile::timer_for(graph, node, settings.repeats);
     if (!settings.repeats || !step.kernel->preparation().is_optional)
       find_preparation(site, settings.steady, step);
     steps_.push_back(std::move(step));

@@ -122,7 +122,8 @@ ir::Graph import_function(const GraphDef& function) {
               "' has no output ", input.index);
       inputs.push_back(outputs[input.node][input.index]);
     }
-    builder.set_source(text(node.name, " (", node.op, ")"));
+    const Attribute* layer = node.find(kLayerMark);
+    builder.set_source(layer != nullptr ? std::string(layer->string()) : text(node.name, " (", node.op, ")"));
     try {
       outputs[id] = node.op == "_Retval" ? inputs : import_node(builder, node, inputs);
     } catch (const Error& error) {

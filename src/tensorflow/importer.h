@@ -31,6 +31,9 @@ ir::Graph import_function(const GraphDef& function);
 // The function that runs just this node, on all its inputs, and gives all its outputs.
 ir::Graph import_alone(const NodeDef& node);
 
+// An attribute that names a node's layer, which is then its source.
+inline constexpr const char* kLayerMark = "_wootz_layer";
+
 // An attribute on AddV2 and Sub, which TensorFlow ignores: the operands do not broadcast.
 inline constexpr const char* kSameShapeMark = "_wootz_same_shape";
 

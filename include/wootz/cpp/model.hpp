@@ -93,6 +93,9 @@ class Model {
     return Model(model);
   }
 
+  // Takes over a handle from the C API.
+  static Model adopt(wootz_model* model) { return Model(model); }
+
   // With `optimizer`, the file also holds what training needs to go on.
   void save(const std::string& path, bool optimizer = false) const {
     check(wootz_model_save(get(), internal::text(path, "path"), optimizer));

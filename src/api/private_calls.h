@@ -1,0 +1,20 @@
+#pragma once
+
+#include "wootz/wootz.h"
+
+// What the Python extension calls besides the C API. None of it is public.
+extern "C" {
+
+// The model of a traced function, as tensorflow/traced_model.h describes it.
+WOOTZ_CHECKED wootz_status wootz_private_import(const char* graph_def, size_t size,
+                                                wootz_tensor* const* weights, size_t weight_count,
+                                                wootz_device device, wootz_model** model);
+
+// Tells `note` of each layer, as nn/layer_times.h does. `seconds` is negative where there are none.
+using wootz_private_layer_note = void (*)(void* context, const char* name, double seconds,
+                                          const char* fused_into);
+WOOTZ_CHECKED wootz_status wootz_private_layers(wootz_model* model, bool is_timed,
+                                                wootz_tensor* const* inputs, size_t input_count,
+                                                wootz_private_layer_note note, void* context);
+
+}  // extern "C"
