@@ -17,7 +17,7 @@ function(wootz_test name)
   endforeach()
 endfunction()
 
-wootz_test(engine wootz_runtime)
+wootz_test(engine wootz_nn)
 wootz_test(tensorflow wootz_tensorflow)
 
 # The C API's tests run under the sanitizers. The layers that handle a user's pointers and files are compiled
