@@ -13,6 +13,7 @@
 
 #include "arrays.h"
 #include "enums.h"
+#include "precision.h"
 #include "private_calls.h"
 #include "wootz/wootz.hpp"
 
@@ -317,6 +318,7 @@ NB_MODULE(_native, m) {
   add_ops(m);
   add_layers(m);
   add_models(m);
+  add_precision(m);
   add_direct_calls(m);
   m.def("register_op", register_python_op, "name"_a, "input_dtypes"_a, "output_dtypes"_a, "shapes"_a,
         "compute"_a, "gradient"_a.none(), "spirv"_a);

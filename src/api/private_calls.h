@@ -17,4 +17,18 @@ WOOTZ_CHECKED wootz_status wootz_private_layers(wootz_model* model, bool is_time
                                                 wootz_tensor* const* inputs, size_t input_count,
                                                 wootz_private_layer_note note, void* context);
 
+// Tells of a layer that is in float32.
+using wootz_private_kept_note = void (*)(void* context, const char* layer, const char* reason);
+
+// A copy in half precision, as nn/halving.h makes it. `samples` has each batch's inputs in turn.
+WOOTZ_CHECKED wootz_status wootz_private_halve(const wootz_model* model, wootz_tensor* const* samples,
+                                               size_t batch_count, wootz_private_kept_note note,
+                                               void* context, double* drift, wootz_model** copy);
+
+// A copy with every layer in float32.
+WOOTZ_CHECKED wootz_status wootz_private_widen(const wootz_model* model, wootz_model** copy);
+
+WOOTZ_CHECKED wootz_status wootz_private_precision(const wootz_model* model, wootz_private_kept_note note,
+                                                   void* context, bool* has_halves);
+
 }  // extern "C"

@@ -3,12 +3,16 @@
 #include "formats/graph_coding.h"
 #include "formats/schema.h"
 #include "ir/ops/custom.h"
+#include "nn/half_tensors.h"
 
 namespace wootz::formats {
 namespace {
 
 using nn::Optimizer;
 using nn::Snapshot;
+
+// Only a way to store floats: no value of a graph has this type.
+constexpr std::string_view kHalfType = "float16";
 
 constexpr std::pair<int, double Optimizer::*> kOptimizerReals[] = {
     {field::optimizer::kLearningRate, &Optimizer::learning_rate},
@@ -42,12 +46,16 @@ class Encoder {
       model.message(kMetadata,
                     MessageWriter().bytes(field::entry::kKey, key).bytes(field::entry::kText, content));
     for (const std::string& name : graphs_.custom_ops()) model.bytes(kCustomOps, name);
+    if (snapshot.precision.has_halves) model.message(kHalves, encode(snapshot.precision));
+    std::vector<bool> is_half;
     for (const Tensor& tensor : tensors_) {
-      model.message(kTensors, MessageWriter()
-                                  .bytes(field::tensor::kType, name_of(tensor.dtype()))
-                                  .integers(field::tensor::kShape, tensor.shape()));
+      is_half.push_back(snapshot.precision.has_halves && nn::is_exact_in_half(tensor));
+      model.message(kTensors,
+                    MessageWriter()
+                        .bytes(field::tensor::kType, is_half.back() ? kHalfType : name_of(tensor.dtype()))
+                        .integers(field::tensor::kShape, tensor.shape()));
     }
-    return {model.bytes(), std::move(tensors_)};
+    return {model.bytes(), std::move(tensors_), std::move(is_half)};
   }
 
  private:
@@ -63,6 +71,13 @@ class Encoder {
         .integer(kValue, add(weight.value))
         .integer(kTrainable, weight.is_trainable)
         .integer(kFrozen, weight.is_frozen);
+  }
+
+  static MessageWriter encode(const nn::Precision& precision) {
+    MessageWriter message;
+    for (const std::string& layer : precision.float32_layers)
+      message.bytes(field::halves::kFloat32Layers, layer);
+    return message;
   }
 
   static MessageWriter encode(const nn::Port& port) {
@@ -137,6 +152,7 @@ class Decoder {
                   [&](const Message& item) { snapshot.weights.push_back(weight(item)); });
     snapshot.forward = function(model.bytes(kForward));
     if (model.count(kTraining) > 0) snapshot.training = training(model.bytes(kTraining));
+    if (model.count(kHalves) > 0) snapshot.precision = precision(model.bytes(kHalves));
     for_each_item(model, kMetadata, field::entry::kLast, "a key", [&](const Message& item) {
       snapshot.metadata.emplace(item.bytes(field::entry::kKey), item.bytes(field::entry::kText));
     });
@@ -156,6 +172,15 @@ class Decoder {
     using namespace field::weight;
     return {std::string(message.bytes(kName)), take(message.integer(kValue)),
             message.integer(kTrainable) != 0, message.integer(kFrozen) != 0};
+  }
+
+  static nn::Precision precision(std::string_view bytes) {
+    using namespace field::halves;
+    const Message message = message_of(bytes, kLast, "a precision");
+    require(message.count(kFloat32Layers) <= kMaxItems, "it names more than ", kMaxItems, " float32 layers");
+    nn::Precision found = {.has_halves = true};
+    message.for_each(kFloat32Layers, [&](std::string_view layer) { found.float32_layers.emplace(layer); });
+    return found;
   }
 
   static std::vector<nn::Port> ports(const Message& function, int number) {
@@ -209,19 +234,22 @@ class Decoder {
 
 EncodedModel encode_model(const Snapshot& snapshot) { return Encoder().encode(snapshot); }
 
-std::vector<Tensor> listed_tensors(std::string_view description) {
+EncodedModel list_tensors(std::string description) {
   using namespace field::tensor;
-  std::vector<Tensor> tensors;
-  for_each_item(model_of(description), field::model::kTensors, kLast, "a tensor", [&](const Message& item) {
-    const Shape shape = item.integers(kShape);
-    require(shape.rank() <= kMaxTensorRank, "a tensor has ", shape.rank(), " axes, but the limit is ",
-            kMaxTensorRank);
-    double count = 1;  // Of an empty tensor too, whose strides would overflow.
-    for (const int64_t size : shape) count *= static_cast<double>(std::max<int64_t>(size, 1));
-    require(count <= kMaxCount, "a tensor of shape ", shape, " has more than 2^46 elements");
-    tensors.emplace_back(dtype_named(item.bytes(kType)), shape, nullptr);
-  });
-  return tensors;
+  EncodedModel model = {std::move(description)};
+  for_each_item(
+      model_of(model.description), field::model::kTensors, kLast, "a tensor", [&](const Message& item) {
+        const Shape shape = item.integers(kShape);
+        require(shape.rank() <= kMaxTensorRank, "a tensor has ", shape.rank(), " axes, but the limit is ",
+                kMaxTensorRank);
+        double count = 1;  // Of an empty tensor too, whose strides would overflow.
+        for (const int64_t size : shape) count *= static_cast<double>(std::max<int64_t>(size, 1));
+        require(count <= kMaxCount, "a tensor of shape ", shape, " has more than 2^46 elements");
+        const std::string_view type = item.bytes(kType);
+        model.tensors.emplace_back(type == kHalfType ? DType::kFloat32 : dtype_named(type), shape, nullptr);
+        model.is_half.push_back(type == kHalfType);
+      });
+  return model;
 }
 
 std::vector<std::string> missing_custom_ops(std::string_view description) {

@@ -9,12 +9,13 @@ namespace wootz::formats {
 struct EncodedModel {
   std::string description;
   std::vector<Tensor> tensors;
+  std::vector<bool> is_half;  // For each tensor: whether the file has its floats as float16.
 };
 
 EncodedModel encode_model(const nn::Snapshot& snapshot);
 
-// The types and shapes of the tensors, which have no buffers yet.
-std::vector<Tensor> listed_tensors(std::string_view description);
+// With the types and shapes of its tensors, which have no buffers yet.
+EncodedModel list_tensors(std::string description);
 
 // The names of the custom ops in it that are not registered.
 std::vector<std::string> missing_custom_ops(std::string_view description);

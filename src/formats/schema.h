@@ -35,7 +35,10 @@ inline constexpr int64_t kMaxTensorRank = 32;
 // The numbers of each message's fields.
 namespace field {
 namespace model {
-enum { kTensors = 1, kWeights, kForward, kTraining, kSeed, kMetadata, kCustomOps, kLast = kCustomOps };
+enum { kTensors = 1, kWeights, kForward, kTraining, kSeed, kMetadata, kCustomOps, kHalves, kLast = kHalves };
+}
+namespace halves {
+enum { kFloat32Layers = 1, kLast = kFloat32Layers };
 }
 namespace tensor {
 enum { kType = 1, kShape, kLast = kShape };

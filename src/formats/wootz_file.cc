@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/free_memory.h"
+#include "base/half.h"
 #include "formats/checksum.h"
 #include "formats/file_kind.h"
 #include "formats/files.h"
@@ -14,6 +15,8 @@ namespace {
 
 constexpr int64_t kHeaderBytes = sizeof(Header);
 constexpr int64_t kDataAlignment = 64;
+constexpr int64_t kChunkBytes = 256 << 10;  // So much is still in L2 when it is summed.
+constexpr int64_t kHalfBytes = 2, kChunkHalves = kChunkBytes / kHalfBytes;
 
 std::string_view bytes_of(const Header& header) {
   return {reinterpret_cast<const char*>(&header), sizeof header};
@@ -23,20 +26,42 @@ uint32_t checksum_of(const Header& header) {
   return checksum(bytes_of(header).substr(0, offsetof(Header, header_checksum)));
 }
 
-// Of a tensor that would start at `position` in the file. The many small constants lie close.
-int64_t padding_before(const Tensor& tensor, int64_t position) {
-  return tensor.bytes() < kDataAlignment ? 0 : round_up(position, kDataAlignment) - position;
+int64_t stored_bytes(const EncodedModel& model, size_t tensor) {
+  return model.is_half[tensor] ? model.tensors[tensor].count() * kHalfBytes : model.tensors[tensor].bytes();
+}
+
+// Of a tensor of so many `bytes` that would start at `position` in the file. The many small constants lie
+// close.
+int64_t padding_before(int64_t bytes, int64_t position) {
+  return bytes < kDataAlignment ? 0 : round_up(position, kDataAlignment) - position;
+}
+
+// Calls `visit` with the floats of a tensor, a chunk at a time, and with room for them as halves.
+void for_each_chunk(const Tensor& tensor, FunctionRef<void(std::span<float>, std::span<uint16_t>)> visit) {
+  std::vector<uint16_t> halves;
+  for (int64_t done = 0; done < tensor.count(); done += kChunkHalves) {
+    halves.resize(std::min(kChunkHalves, tensor.count() - done));
+    visit(tensor.values<float>().subspan(done, halves.size()), halves);
+  }
 }
 
 // The data, piece by piece.
 void for_each_piece(const EncodedModel& model, FunctionRef<void(std::string_view)> visit) {
   static constexpr std::array<char, kDataAlignment> kZeros = {};
   int64_t position = kHeaderBytes + std::ssize(model.description);
-  for (const Tensor& tensor : model.tensors) {
-    const int64_t padding = padding_before(tensor, position);
+  for (size_t i = 0; i < model.tensors.size(); ++i) {
+    const int64_t bytes = stored_bytes(model, i);
+    const int64_t padding = padding_before(bytes, position);
     visit({kZeros.data(), static_cast<size_t>(padding)});
-    visit({tensor.data<char>(), static_cast<size_t>(tensor.bytes())});
-    position += padding + tensor.bytes();
+    if (model.is_half[i]) {
+      for_each_chunk(model.tensors[i], [&](std::span<float> floats, std::span<uint16_t> halves) {
+        std::ranges::transform(floats, halves.begin(), to_half);
+        visit({reinterpret_cast<const char*>(halves.data()), halves.size_bytes()});
+      });
+    } else {
+      visit({model.tensors[i].data<char>(), static_cast<size_t>(bytes)});
+    }
+    position += padding + bytes;
   }
 }
 
@@ -44,7 +69,7 @@ void for_each_piece(const EncodedModel& model, FunctionRef<void(std::string_view
 EncodedModel encode_readably(const nn::Snapshot& snapshot) {
   try {
     EncodedModel model = encode_model(snapshot);
-    listed_tensors(model.description);
+    list_tensors(model.description);
     decode_model(model);
     return model;
   } catch (const Error& error) {
@@ -64,11 +89,11 @@ class Reader {
       reject("is corrupt: the description of its model does not match its checksum");
     std::vector<std::string> missing;
     interpret([&] {
-      model.tensors = listed_tensors(model.description);
+      model = list_tensors(std::move(model.description));
       missing = missing_custom_ops(model.description);
     });
     require_none(missing);
-    read_data(model.tensors);
+    read_data(model);
     nn::Snapshot snapshot;
     interpret([&] { snapshot = decode_model(model); });
     return snapshot;
@@ -128,21 +153,26 @@ class Reader {
   }
 
   // Gives the tensors their buffers, which the file has been found to have the bytes for.
-  void read_data(std::vector<Tensor>& tensors) {
+  void read_data(EncodedModel& model) {
+    std::vector<Tensor>& tensors = model.tensors;
     const int64_t first = file_.size() - static_cast<int64_t>(header_.data_bytes);
     int64_t position = first;
-    for (size_t i = 0; i < tensors.size() && position <= file_.size(); ++i)
-      position += padding_before(tensors[i], position) + tensors[i].bytes();
+    int64_t memory = 0;
+    for (size_t i = 0; i < tensors.size() && position <= file_.size(); ++i) {
+      position += padding_before(stored_bytes(model, i), position) + stored_bytes(model, i);
+      memory += tensors[i].bytes();
+    }
     if (position != file_.size())
       reject("does not hold a valid model: its tensors do not take its ", header_.data_bytes,
              " bytes of data");
-    require_free_memory(position - first);
+    require_free_memory(memory);
     position = first;
-    for (Tensor& tensor : tensors) {
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      const int64_t bytes = stored_bytes(model, i);
       std::array<char, kDataAlignment> padding{};
-      position += read_piece(padding.data(), padding_before(tensor, position));
-      tensor = Tensor(tensor.dtype(), tensor.shape());
-      position += read_piece(tensor.data<char>(), tensor.bytes());
+      position += read_piece(padding.data(), padding_before(bytes, position));
+      tensors[i] = Tensor(tensors[i].dtype(), tensors[i].shape());
+      position += model.is_half[i] ? read_halves(tensors[i]) : read_piece(tensors[i].data<char>(), bytes);
     }
     if (data_checksum_ != header_.data_checksum)
       reject("is corrupt: its weights do not match their checksum");
@@ -154,10 +184,17 @@ class Reader {
     }
   }
 
+  int64_t read_halves(const Tensor& target) {
+    for_each_chunk(target, [&](std::span<float> floats, std::span<uint16_t> halves) {
+      read_piece(reinterpret_cast<char*>(halves.data()), std::ssize(halves) * kHalfBytes);
+      std::ranges::transform(halves, floats.begin(), from_half);
+    });
+    return target.count() * kHalfBytes;
+  }
+
   int64_t read_piece(char* target, int64_t bytes) {
-    constexpr int64_t kChunk = 256 << 10;  // So much is still in L2 when it is summed.
-    for (int64_t done = 0; done < bytes; done += kChunk) {
-      const int64_t length = std::min(kChunk, bytes - done);
+    for (int64_t done = 0; done < bytes; done += kChunkBytes) {
+      const int64_t length = std::min(kChunkBytes, bytes - done);
       file_.read(target + done, length);
       data_checksum_ = checksum({target + done, static_cast<size_t>(length)}, data_checksum_);
     }

@@ -23,6 +23,7 @@ constexpr int64_t kMostScaledCount = 256 << 10;
 struct Affine {
   ir::Node product;  // On values of the new graph.
   Shape weights;
+  bool is_half;
   std::optional<Term> scale = {}, shift = {};
 
   bool is_depthwise() const {
@@ -48,7 +49,7 @@ struct Affine {
   Term spell(ir::Builder& builder, Term factor) const {
     const Term x = {&builder, product.operands[0]};
     Term kernel = {&builder, product.operands[1]};
-    const bool scales_weights = weights.count() <= kMostScaledCount;
+    const bool scales_weights = weights.count() <= kMostScaledCount && !is_half;
     builder.set_source(product.source);
     if (scales_weights) {
       const Term flat = call(ir::kBroadcastTo, {reshape(factor, {-1}), x.indices({channels().count()})});
@@ -62,13 +63,17 @@ struct Affine {
 
 class Folder {
  public:
-  Folder(const Function& function, const std::vector<Shape>& weights)
-      : graph_(*function.graph), steady_(function, weights), uses_(ir::count_uses(graph_)) {}
+  Folder(const Function& function, const std::vector<Shape>& weights, const Precision& precision)
+      : graph_(*function.graph),
+        precision_(precision),
+        steady_(function, weights),
+        uses_(ir::count_uses(graph_)) {}
 
   // Each step of a chain is spelled anew from its product; all but the last are then dead.
   std::optional<ir::Values> operator()(ir::Builder& builder, int id, const ir::Node& node) {
     const ir::Values& operands = graph_.node(id).operands;
-    if (is_product(node, operands)) chains_.emplace(id, Affine{node, steady_.shape(operands[1])});
+    if (is_product(node, operands))
+      chains_.emplace(id, Affine{node, steady_.shape(operands[1]), precision_.is_half(node.source)});
     const std::optional<ir::Function> function = function_of(node);
     if (!function) return std::nullopt;
     const bool commutes = function == kAdd || function == kMultiply;
@@ -103,6 +108,7 @@ class Folder {
   }
 
   const ir::Graph& graph_;
+  const Precision& precision_;
   const SteadyValues steady_;
   const ir::ValueMap<int> uses_;
   std::map<int, Affine> chains_;  // By their last node so far.
@@ -110,8 +116,8 @@ class Folder {
 
 }  // namespace
 
-Function fold_norms(Function function, const std::vector<Shape>& weights) {
-  Folder folder(function, weights);
+Function fold_norms(Function function, const std::vector<Shape>& weights, const Precision& precision) {
+  Folder folder(function, weights, precision);
   const auto rule = [&](ir::Builder& builder, int id, const ir::Node& node) {
     return folder(builder, id, node);
   };

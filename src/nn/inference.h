@@ -9,8 +9,9 @@ namespace wootz::nn {
 Function without_training(Function function);
 
 // Turns what follows a product, channel by channel, into one scale and one shift; and moves the scale into
-// the product's weights, unless they are large. A batch norm then costs nothing.
-Function fold_norms(Function function, const std::vector<Shape>& weights);
+// the product's weights, unless they are large, or of a half layer, where they might underflow. A batch norm
+// then costs nothing.
+Function fold_norms(Function function, const std::vector<Shape>& weights, const Precision& precision = {});
 
 // A function in two parts, so that what follows from the weights alone is computed once.
 struct Stages {

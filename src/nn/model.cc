@@ -62,15 +62,15 @@ Weights weights_of(const Snapshot& snapshot) {
 
 }  // namespace
 
-Model::Model(Extract forward, Device device)
+Model::Model(Extract forward, Device device, const Precision& precision)
     : device_(device),
-      forward_("predict", std::move(forward), device),
+      forward_("predict", std::move(forward), device, precision),
       weights_(forward_.extract().weights) {}
 
 Model::Model(const Snapshot& snapshot, Device device) : Model(snapshot, weights_of(snapshot), device) {}
 
 Model::Model(const Snapshot& snapshot, const Weights& weights, Device device)
-    : Model(unpack(snapshot.forward, weights, snapshot.seed), device) {
+    : Model(unpack(snapshot.forward, weights, snapshot.seed), device, snapshot.precision) {
   weights_ = weights;
   metadata_ = snapshot.metadata;
   if (!snapshot.training) return;
@@ -86,8 +86,10 @@ Snapshot Model::snapshot(bool with_training) const {
   require(!with_training || loss_, "the model has no optimizer to save: it has not been compiled");
   const Weights weights = with_training ? weights_ : as_known(forward_.extract(), weights_).weights;
   const std::vector<Tensor> values = Variable::read_all(variables_of(weights));
-  Snapshot snapshot{
-      .forward = pack(forward_.extract(), weights), .seed = forward_.extract().seed, .metadata = metadata_};
+  Snapshot snapshot{.forward = pack(forward_.extract(), weights),
+                    .seed = forward_.extract().seed,
+                    .metadata = metadata_,
+                    .precision = precision()};
   for (size_t i = 0; i < weights.size(); ++i)
     snapshot.weights.push_back({weights[i].name, values[i], weights[i].is_trainable, weights[i].is_frozen});
   std::vector<Tensor> state = values;

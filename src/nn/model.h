@@ -10,7 +10,7 @@ namespace wootz::nn {
 // train steps take turns, and nothing else waits for one but `compile`, `freeze` and `snapshot`.
 class Model {
  public:
-  Model(Extract forward, Device device);
+  Model(Extract forward, Device device, const Precision& precision = {});
   Model(const Snapshot& snapshot, Device device);
 
   Snapshot snapshot(bool with_training) const;
@@ -21,6 +21,9 @@ class Model {
   const std::vector<Port>& inputs() const { return forward_.extract().function.inputs; }
   const std::vector<Port>& outputs() const { return forward_.extract().function.outputs; }
   std::vector<Tensor> predict(std::vector<Tensor> inputs);
+
+  // Training is in float32, and once a weight has changed, by any means, so is prediction.
+  Precision precision() const { return forward_.precision(); }
 
   // The model takes on those weights of `loss` that it lacks, and drops those of an earlier loss.
   void compile(Extract loss, const Optimizer& optimizer);

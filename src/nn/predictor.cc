@@ -5,10 +5,10 @@
 namespace wootz::nn {
 namespace {
 
-Stages plan_stages(const Extract& extract) {
+Stages plan_stages(const Extract& extract, const Precision& precision) {
   std::vector<Shape> shapes;
   for (const Weight& weight : extract.weights) shapes.push_back(weight.variable->shape());
-  return split_stages(fold_norms(without_training(extract.function), shapes), shapes);
+  return split_stages(fold_norms(without_training(extract.function), shapes, precision), shapes);
 }
 
 std::vector<bool> mark_weights(const Function& function, const ir::Graph& each) {
@@ -24,21 +24,27 @@ Tensor seed_of_run(uint64_t seed, int64_t run) {
   return Tensor::of<int64_t>({2}, {static_cast<int64_t>(seed), run});
 }
 
-Predictor::Predictor(std::string name, Extract extract, Device device)
-    : Predictor(std::move(name), plan_stages(extract), std::move(extract), device) {}
+Predictor::Predictor(std::string name, Extract extract, Device device, const Precision& precision)
+    : Predictor(std::move(name), plan_stages(extract, precision), std::move(extract), device, precision) {}
 
-Predictor::Predictor(std::string name, Stages stages, Extract&& extract, Device device)
+Predictor::Predictor(std::string name, Stages stages, Extract&& extract, Device device, Precision precision)
     : extract_(std::move(extract)),
       variables_(variables_of(extract_.weights)),
+      precision_(std::move(precision)),
       derived_(std::move(stages.once), std::move(stages.sources)),
       computation_(std::move(name), stages.each, mark_weights(extract_.function, stages.each),
-                   {.device = device, .is_native = true}) {
+                   {.device = device, .is_native = true, .precision = precision_}) {
   runtime::report::write_at_exit();
+}
+
+bool Predictor::have_weights_changed() const {
+  return std::ranges::any_of(variables_, &Variable::has_changed);
 }
 
 std::vector<Tensor> Predictor::operator()(std::vector<Tensor> inputs) {
   check_arguments(extract_.function.inputs, inputs);
   std::vector<Tensor> weights = Variable::read_all(variables_);
+  if (has_halves_ && have_weights_changed() && has_halves_.exchange(false)) computation_.drop_halves();
   std::vector<Tensor> derived = derived_(weights);
   std::ranges::move(weights, std::back_inserter(inputs));
   // Train steps have the numbers from 0 up, so predictions between them do not change their draws.

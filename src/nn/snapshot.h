@@ -2,12 +2,13 @@
 
 #include <map>
 #include <optional>
-#include <set>
+
 #include <span>
 #include <string>
 #include <vector>
 
 #include "ir/graph.h"
+#include "ir/precision.h"
 #include "nn/optimizer.h"
 
 // A model at one moment, as plain data: what a file holds.
@@ -45,14 +46,7 @@ struct Function {
   Dims weights;  // Their numbers in the model, all different.
 };
 
-// A layer is the nodes with one source.
-struct Precision {
-  bool is_half(const std::string& layer) const { return has_halves && !float32_layers.contains(layer); }
-
-  // The layers that are not listed have weights that float16 holds exactly, and may compute in it.
-  bool has_halves = false;
-  std::set<std::string> float32_layers;
-};
+using ir::Precision;
 
 struct Snapshot {
   struct Weight {
@@ -77,7 +71,7 @@ struct Snapshot {
   std::optional<Training> training;
   uint64_t seed = 0;
   std::map<std::string, std::string> metadata;
-  Precision precision;
+  Precision precision;  // Of `forward`, with these very weights: see nn/halving.h.
 };
 
 }  // namespace wootz::nn

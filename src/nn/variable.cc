@@ -22,6 +22,7 @@ Tensor Variable::read() const {
 void Variable::write(Tensor value) {
   const std::lock_guard lock(mutex());
   std::swap(value_, value);
+  has_changed_ = true;
 }
 
 std::vector<Tensor> Variable::read_all(std::span<Variable* const> variables) {
@@ -36,7 +37,9 @@ void Variable::advance_all(std::span<Variable* const> variables, std::span<const
                            std::span<const Tensor> after) {
   const std::lock_guard lock(mutex());
   for (size_t i = 0; i < variables.size(); ++i) {
-    if (variables[i]->value_.data() == before[i].data()) variables[i]->value_ = after[i];
+    if (variables[i]->value_.data() != before[i].data()) continue;
+    variables[i]->value_ = after[i];
+    variables[i]->has_changed_ = true;
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <string>
@@ -20,6 +21,9 @@ class Variable {
   Tensor read() const;
   void write(Tensor value);
 
+  // Since it was made.
+  bool has_changed() const { return has_changed_; }
+
   // These see, or change, all the variables at one moment.
   static std::vector<Tensor> read_all(std::span<Variable* const> variables);
 
@@ -30,6 +34,7 @@ class Variable {
  private:
   const Shape shape_;
   Tensor value_;
+  std::atomic<bool> has_changed_ = false;
 };
 
 // A variable, as one network or model knows it.

@@ -26,10 +26,13 @@ int cpus() {
 }  // namespace
 
 Chooser::Chooser(std::string name, std::shared_ptr<const ir::Graph> graph, std::vector<bool> weights,
-                 std::vector<bool> deferrable, bool is_native)
+                 const Placement& placement)
     : name_(std::move(name)),
-      is_native_(is_native),
-      subject_{.graph = std::move(graph), .weights = std::move(weights), .deferrable = std::move(deferrable)},
+      is_native_(placement.is_native),
+      subject_{.graph = std::move(graph),
+               .weights = std::move(weights),
+               .deferrable = placement.deferrable,
+               .precision = placement.precision},
       allowance_(cpus()) {}
 
 report::Choice Chooser::choose(SizeClass size) {
@@ -69,7 +72,7 @@ Chooser::Case& Chooser::case_of(SizeClass size) {
   const auto [entry, is_new] = cases_.try_emplace(size);
   Case& its_case = entry->second;
   if (!is_new) return its_case;
-  its_case.key = Verdict::key(*subject_.graph, size);
+  its_case.key = Verdict::key(*subject_.graph, size, subject_.precision);
   const std::optional<Verdict> verdict = Verdict::recall(its_case.key);
   if (!verdict) return its_case;
   // Only a GPU that has won is worth starting at once.

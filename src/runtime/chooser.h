@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "runtime/allowance.h"
+#include "runtime/placement.h"
 #include "runtime/report.h"
 #include "runtime/trial.h"
 #include "runtime/verdict.h"
@@ -15,7 +16,7 @@ namespace wootz::runtime {
 class Chooser {
  public:
   Chooser(std::string name, std::shared_ptr<const ir::Graph> graph, std::vector<bool> weights,
-          std::vector<bool> deferrable, bool is_native);
+          const Placement& placement);
 
   report::Choice choose(SizeClass size);
 

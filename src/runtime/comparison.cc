@@ -8,12 +8,6 @@
 namespace wootz::runtime {
 namespace {
 
-// Sums of a million floats in two orders differ by about this, relative to the norm of the result.
-constexpr double kCloseness = 1e-4;
-
-// Some 30 units in the last place: more than two devices' roundings differ by, so that it tips what they tip.
-constexpr float kNoise = 0x1p-18F;
-
 // An output of pure rounding error passes this many times the movement that noise causes, in one of so many
 // runs, all but a few times in 100,000; and that only if it is a single number.
 constexpr double kMargin = 32;
@@ -53,12 +47,12 @@ double norm_of(const Tensor& tensor) {
 }
 
 // The noise follows from the value, so ties stay ties. Whole numbers may be ids, and stay as they are.
-Tensor with_noise(const Tensor& tensor, uint32_t seed) {
+Tensor with_noise(const Tensor& tensor, float noise, uint32_t seed) {
   Tensor noisy = tensor.clone();
   for (float& value : noisy.values<float>()) {
     uint32_t bits = (std::bit_cast<uint32_t>(value) + seed * 0x632be5abU) * 0x9e3779b1U;
     bits = (bits ^ bits >> 15) * 0x85ebca6bU;
-    if (value != std::trunc(value)) value *= 1 + kNoise * (static_cast<float>(bits) * 0x1p-31F - 1);
+    if (value != std::trunc(value)) value *= 1 + noise * (static_cast<float>(bits) * 0x1p-31F - 1);
   }
   return noisy;
 }
@@ -67,7 +61,8 @@ Tensor with_noise(const Tensor& tensor, uint32_t seed) {
 
 std::optional<std::string> find_mismatch(ir::Operands inputs, const std::vector<bool>& fixed,
                                          ir::Operands outputs,
-                                         FunctionRef<std::vector<Tensor>(ir::Operands)> reference) {
+                                         FunctionRef<std::vector<Tensor>(ir::Operands)> reference,
+                                         Rounding rounding) {
   struct Doubt {
     size_t output;
     Distance found;
@@ -78,13 +73,14 @@ std::optional<std::string> find_mismatch(ir::Operands inputs, const std::vector<
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (outputs[i] == expected[i]) continue;
     const Doubt doubt = {i, distance(outputs[i], expected[i]), norm_of(expected[i])};
-    if (!doubt.found.is_within({kCloseness * doubt.norm})) doubts.push_back(doubt);
+    if (!doubt.found.is_within({rounding.closeness * doubt.norm})) doubts.push_back(doubt);
   }
 
   for (uint32_t run = 0; run < kNoisyRuns && !doubts.empty(); ++run) {
     std::vector<Tensor> varied(inputs.begin(), inputs.end());
     for (size_t i = 0; i < varied.size(); ++i) {
-      if (!fixed[i] && varied[i].dtype() == DType::kFloat32) varied[i] = with_noise(varied[i], run);
+      if (!fixed[i] && varied[i].dtype() == DType::kFloat32)
+        varied[i] = with_noise(varied[i], rounding.noise, run);
     }
     std::vector<Tensor> moved;
     try {
@@ -96,7 +92,7 @@ std::optional<std::string> find_mismatch(ir::Operands inputs, const std::vector<
     std::erase_if(doubts, [&](const Doubt& doubt) {
       const Distance honest = distance(moved[doubt.output], expected[doubt.output]);
       return doubt.found.is_within(
-          {kCloseness * doubt.norm + kMargin * honest.norm, kMargin * honest.unequal});
+          {rounding.closeness * doubt.norm + kMargin * honest.norm, kMargin * honest.unequal});
     });
   }
 

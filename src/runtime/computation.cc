@@ -39,14 +39,17 @@ Computation::Computation(std::string name, ir::Graph graph, std::vector<bool> we
       weights_(std::move(weights)) {
   weights_.resize(graph_->inputs().size());
   placement.deferrable.resize(graph_->outputs().size());
-  chooser_ = std::make_unique<Chooser>(name_, graph_, weights_, placement.deferrable, is_native_);
+  chooser_ = std::make_unique<Chooser>(name_, graph_, weights_, placement);
   gpu_ = std::make_unique<GpuRunner>(name_, count_ops(*graph_),
-                                     Holdings(weights_, placement.deferrable, placement.is_native));
+                                     Holdings(weights_, placement.deferrable, placement.is_native),
+                                     std::move(placement.precision));
 }
 
 Computation::~Computation() = default;
 
 const report::Tally* Computation::gpu_tally() const { return gpu_->tally(); }
+
+void Computation::drop_halves() { gpu_->drop_halves(); }
 
 std::vector<Tensor> Computation::operator()(ir::Operands inputs) {
   require(inputs.size() == graph_->inputs().size(), name_, " takes ", graph_->inputs().size(),

@@ -33,6 +33,9 @@ class Computation {
 
   const ir::Graph& graph() const { return *graph_; }
 
+  // From now on, every layer computes in float32.
+  void drop_halves();
+
   // Null until a call has run on the GPU.
   const report::Tally* gpu_tally() const;
 

@@ -177,11 +177,11 @@ class GpuProgram::Run {
   std::vector<std::pair<size_t, std::shared_ptr<Resident>>> new_weights_;
 };
 
-GpuProgram::GpuProgram(ir::Graph graph)
+GpuProgram::GpuProgram(ir::Graph graph, const ir::Precision& precision)
     : graph_(optimized(std::move(graph), 0)),
       memory_(passes::plan_memory(graph_)),
       executable_(vulkan::Device::shared(),
-                  vulkan::make_plan(graph_, memory_, vulkan::Device::shared().limits())),
+                  vulkan::make_plan(graph_, memory_, vulkan::Device::shared().limits(), precision)),
       output_of_(memory_.results.size(), -1),
       passes_through_(graph_.inputs().size()) {
   std::vector<int> uses(memory_.results.size());

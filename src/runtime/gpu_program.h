@@ -35,15 +35,17 @@ class GpuProgram {
   };
 
   // `graph` is fixed. Throws kUnsupported, with the reason, if there is no GPU or it cannot run the graph.
-  explicit GpuProgram(ir::Graph graph);
+  GpuProgram(ir::Graph graph, const ir::Precision& precision);
 
-  // The outputs, or nothing if a kernel met bad data. Throws vulkan::DeviceLost and kOutOfMemory.
+  // The outputs, or nothing if a kernel met bad data. Throws what vulkan::Executable does.
   std::optional<std::vector<Tensor>> run(ir::Operands inputs, Holdings& holdings, BufferPool& pool,
                                          Delivery delivery, vulkan::Traffic& traffic);
 
   // As for vulkan::Executable.
   bool prepare(double seconds) { return executable_.prepare(seconds); }
   const vulkan::Executable& executable() const { return executable_; }
+
+  bool has_halves() const { return !executable_.plan().half_layers.empty(); }
 
   // The fixed rule: whether there is enough work to pay for the dispatches and the copies.
   bool is_worthwhile(const Holdings& holdings) const;

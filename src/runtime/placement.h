@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/settings.h"
+#include "ir/precision.h"
 
 namespace wootz::runtime {
 
@@ -19,6 +20,9 @@ struct Placement {
   // For the native library, which is no guest in someone else's program: Wootz does not announce itself, and
   // state may always stay on the GPU, since the caller uses `gpu::fetch` before it reads any.
   bool is_native = false;
+
+  // On a GPU that has float16, the products of the half layers take their operands in it.
+  ir::Precision precision = {};
 };
 
 }  // namespace wootz::runtime

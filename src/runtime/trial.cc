@@ -78,7 +78,7 @@ void conduct(const Trial::Subject& subject, const Stopwatch& watch, Trial::Outco
   if (outcome.is_known_driver || time_left() <= 0) return;
 
   const FlushDenormals flush;
-  GpuProgram program(passes::specialize(*subject.graph, subject.inputs));
+  GpuProgram program(passes::specialize(*subject.graph, subject.inputs), subject.precision);
   while (!program.prepare(std::min(time_left(), 0.5))) {  // Briefly, so that an exit need not wait.
     if (time_left() <= 0) return;
   }

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "ir/op.h"
+#include "ir/precision.h"
 
 namespace wootz::runtime {
 
@@ -17,6 +18,7 @@ class Trial {
     std::shared_ptr<const ir::Graph> graph;
     std::vector<Tensor> inputs;
     std::vector<bool> weights, deferrable;
+    ir::Precision precision;
     double cpu_seconds = 0;
     std::string known_driver;    // If this is the driver, there is no need to time anything.
     double allowed_seconds = 0;  // It then stops compiling. The next trial need not repeat what is done.

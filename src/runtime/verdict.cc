@@ -8,9 +8,10 @@
 namespace wootz::runtime {
 namespace {
 
-void describe(const ir::Graph& graph, std::string& description) {
+void describe(const ir::Graph& graph, const ir::Precision& precision, std::string& description) {
   const auto add = [&](int64_t number) { description += std::to_string(number) + ' '; };
   for (const ir::Node& node : graph.nodes()) {
+    if (precision.is_half(node.source)) description += "half ";
     description += node.op->name;
     for (const ir::Value operand : node.operands) add(operand.node);
     for (const ir::Attributes::Entry& entry : node.attributes.entries()) {
@@ -19,16 +20,16 @@ void describe(const ir::Graph& graph, std::string& description) {
       if (const auto* word = std::get_if<std::string>(&entry.value)) description += *word;
       if (const auto* tensor = std::get_if<Tensor>(&entry.value)) add(tensor->count());
       if (const auto* region = std::get_if<ir::Region>(&entry.value); region != nullptr && *region)
-        describe(**region, description);
+        describe(**region, precision, description);
     }
   }
 }
 
 }  // namespace
 
-std::string Verdict::key(const ir::Graph& graph, SizeClass size) {
+std::string Verdict::key(const ir::Graph& graph, SizeClass size, const ir::Precision& precision) {
   std::string description;
-  describe(graph, description);
+  describe(graph, precision, description);
   return text("verdict on ", stable_hash(description), ' ', size.weights, ' ', size.data, " against ",
               cpu_backend().description());
 }

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "ir/precision.h"
 #include "runtime/size_class.h"
 
 namespace wootz::runtime {
@@ -11,7 +12,7 @@ namespace wootz::runtime {
 struct Verdict {
   // A name for a generic graph in one size class, on this CPU. Layers' names and constants' values do not
   // count.
-  static std::string key(const ir::Graph& graph, SizeClass size);
+  static std::string key(const ir::Graph& graph, SizeClass size, const ir::Precision& precision = {});
 
   static std::optional<Verdict> recall(const std::string& key);
   void remember(const std::string& key) const;

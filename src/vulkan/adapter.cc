@@ -90,6 +90,14 @@ void read_extensions(Adapter& adapter) {
   if (cores > 0) adapter.limits.cores = cores;
 }
 
+bool has_halves(const Adapter& adapter) {
+  VkPhysicalDeviceShaderFloat16Int8Features narrow = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES};
+  VkPhysicalDeviceFeatures2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &narrow};
+  vkGetPhysicalDeviceFeatures2(adapter.handle, &all);
+  return narrow.shaderFloat16 != 0;
+}
+
 // Throws kUnsupported if the device will not do.
 Adapter examine(VkPhysicalDevice handle) {
   VkPhysicalDeviceProperties properties;
@@ -100,6 +108,7 @@ Adapter examine(VkPhysicalDevice handle) {
   for (const uint8_t byte : properties.pipelineCacheUUID) adapter.driver += text(std::hex, int{byte});
   check_features(adapter);
   read_limits(adapter, properties.limits);
+  adapter.limits.has_halves = has_halves(adapter);
   read_extensions(adapter);
   if (adapter.limits.is_software && !can_isolate_drivers())
     fail(ErrorCode::kUnsupported, adapter.name,

@@ -10,7 +10,11 @@ Connection::Connection(const Adapter& adapter) : adapter_(adapter) {
                                          .pQueuePriorities = &priority};
   const VkPhysicalDeviceFeatures features = {.shaderStorageBufferArrayDynamicIndexing = VK_TRUE,
                                              .shaderInt64 = VK_TRUE};
+  const VkPhysicalDeviceShaderFloat16Int8Features narrow = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES,
+      .shaderFloat16 = adapter.limits.has_halves ? VK_TRUE : VK_FALSE};
   const VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                   .pNext = &narrow,
                                    .queueCreateInfoCount = 1,
                                    .pQueueCreateInfos = &queue,
                                    .enabledExtensionCount = length_of(adapter.extensions),

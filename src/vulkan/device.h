@@ -5,6 +5,12 @@
 
 namespace wootz::vulkan {
 
+// What shaders report of a run: see shaders/common.glsl.
+struct Status {
+  uint32_t has_faulted = 0;
+  uint32_t overflowed_layer = 0;  // Among the plan's `half_layers`, from 1.
+};
+
 // The process's GPU, ready for work. It is never destroyed: a step may be running at exit.
 struct Device {
   // The first call opens it. Throws kUnsupported, with the reason, if there is none.
@@ -22,8 +28,7 @@ struct Device {
   Pipelines pipelines{connection};
   Queue queue{connection, pool};
 
-  // The word that shaders set on bad data, and after it the bytes that a window stands on when it is not
-  // used.
+  // A Status, and after it the bytes that a window stands on when it is not used.
   Block status{connection, Block::Kind::kStaging, 2 * kAreaAlignment};
 
   // How fast it gets through a Dispatch's work: a slow GPU's figure, until a long run has been timed.

@@ -74,8 +74,8 @@ bool Executable::run(Call call, Traffic& traffic) {
   const Areas areas = {call.inputs, {call.results}, {call.workspace}, {constants}, {constants, table_offset}};
   const Recording& recording = recording_for(areas, traffic);
 
-  auto* has_faulted = reinterpret_cast<uint32_t*>(device_.status.host());
-  *has_faulted = 0;
+  auto* status = reinterpret_cast<Status*>(device_.status.host());
+  *status = {};
   const double seconds = device_.queue.run(
       {call.uploads, recording.parts(), call.downloads, pacing_.expected_seconds()}, traffic);
   constants_ = std::move(constants);
@@ -86,7 +86,9 @@ bool Executable::run(Call call, Traffic& traffic) {
   if (pacing_.note(seconds)) recordings_.clear();
   if (pacing_.expected_seconds() > kTellingSeconds)
     device_.work_per_second = pacing_.work() / pacing_.expected_seconds();
-  return *has_faulted == 0;
+  // First, since the infinities that follow from it may pass for bad data.
+  if (status->overflowed_layer != 0) throw Overflow(plan_.half_layers.at(status->overflowed_layer - 1));
+  return status->has_faulted == 0;
 }
 
 const Recording& Executable::recording_for(const Areas& areas, Traffic& traffic) {

@@ -2,11 +2,20 @@
 
 #include <limits>
 #include <list>
+#include <stdexcept>
 
 #include "vulkan/pacing.h"
 #include "vulkan/recording.h"
 
 namespace wootz::vulkan {
+
+// A product in float16 has met a finite number that float16 cannot hold. The run's results are void.
+class Overflow : public std::runtime_error {
+ public:
+  explicit Overflow(const std::string& layer)
+      : std::runtime_error((layer.empty() ? "a layer with no name" : "the layer '" + layer + "'") +
+                           " met a number past 65504, which float16 cannot hold") {}
+};
 
 // A plan, on the device. Only one thread at a time may run any of them.
 class Executable {
@@ -35,7 +44,7 @@ class Executable {
   double expected_seconds() const { return pacing_.expected_seconds(); }
   double work() const { return pacing_.work(); }
 
-  // False if a shader met bad data: the results are then void. Throws DeviceLost and kOutOfMemory.
+  // False if a shader met bad data: the results are then void. Throws Overflow, DeviceLost and kOutOfMemory.
   bool run(Call call, Traffic& traffic);
 
  private:

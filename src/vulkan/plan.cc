@@ -4,7 +4,8 @@
 
 namespace wootz::vulkan {
 
-Plan make_plan(const ir::Graph& graph, const ir::MemoryPlan& memory, const Limits& limits) {
+Plan make_plan(const ir::Graph& graph, const ir::MemoryPlan& memory, const Limits& limits,
+               const ir::Precision& precision) {
   Plan plan;
   std::vector<Extent> inputs;
   for (const ir::Value input : graph.inputs())
@@ -14,7 +15,7 @@ Plan make_plan(const ir::Graph& graph, const ir::MemoryPlan& memory, const Limit
     plan.results.push_back({Extent::Area::kResults, 0, plan.result_bytes, graph.bytes(result)});
     plan.result_bytes += round_up(graph.bytes(result), kAreaAlignment);
   }
-  Planner planner(limits, plan);
+  Planner planner(limits, precision, plan);
   planner.walk(graph, &memory, inputs, memory.results, plan.results);
   planner.finish();
   return plan;

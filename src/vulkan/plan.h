@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ir/backend.h"
+#include "ir/precision.h"
 
 namespace wootz::ir {
 struct CustomShader;
@@ -22,6 +23,7 @@ struct Limits {
   int64_t cores = 16;               // About so many workgroups run side by side.
   bool is_software = false;
   int64_t binding_alignment = 256;  // Of the offset at which a buffer is bound.
+  bool has_halves = false;          // Shaders can compute in float16.
 };
 
 // Bytes of one of the areas that a run binds.
@@ -71,9 +73,11 @@ struct Plan {
   std::vector<std::byte> constants;  // The content of that area.
   std::vector<Extent> results;       // The memory plan's.
   int64_t result_bytes = 0, workspace_bytes = 0;
+  std::vector<std::string> half_layers;  // Those with products in float16, as they come.
 };
 
 // Throws kUnsupported, with the reason, for a graph that is past the device's or the kernels' limits.
-Plan make_plan(const ir::Graph& graph, const ir::MemoryPlan& memory, const Limits& limits);
+Plan make_plan(const ir::Graph& graph, const ir::MemoryPlan& memory, const Limits& limits,
+               const ir::Precision& precision = {});
 
 }  // namespace wootz::vulkan

@@ -103,6 +103,13 @@ Extent Planner::constant_of(const Tensor& tensor) {
   return entry->second;
 }
 
+std::optional<int64_t> Planner::half_layer_of(const ir::Node& node) {
+  if (!limits_.has_halves || !precision_.is_half(node.source)) return std::nullopt;
+  std::vector<std::string>& layers = plan_.half_layers;
+  if (layers.empty() || layers.back() != node.source) layers.push_back(node.source);
+  return std::ssize(layers);
+}
+
 void Planner::launch(const Launch& launch) {
   if (launch.groups == 0) return;
   for (const Parameter& parameter : launch.parameters) {

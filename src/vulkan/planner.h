@@ -11,7 +11,8 @@ namespace wootz::vulkan {
 // Walks a fixed graph and its regions: it gives each value its memory, and each node to its kernel.
 class Planner {
  public:
-  Planner(const Limits& limits, Plan& plan) : limits_(limits), plan_(plan), agenda_(limits, plan.table) {}
+  Planner(const Limits& limits, const ir::Precision& precision, Plan& plan)
+      : limits_(limits), precision_(precision), plan_(plan), agenda_(limits, plan.table) {}
 
   const Limits& limits() const { return limits_; }
 
@@ -29,6 +30,9 @@ class Planner {
   void with_own_scratch(FunctionRef<void()> work);
   Extent constant(std::span<const std::byte> content);
 
+  // If a node's products take float16 operands, the number by which a shader names its layer.
+  std::optional<int64_t> half_layer_of(const ir::Node& node);
+
   void launch(const Launch& launch);
 
   // The chains write different elements, and read none that another writes.
@@ -45,6 +49,7 @@ class Planner {
   void gather_inputs(Chain& chain);
 
   const Limits& limits_;
+  const ir::Precision& precision_;
   Plan& plan_;
   Agenda agenda_;
   const ir::MemoryPlan* memory_ = nullptr;

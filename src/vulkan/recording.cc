@@ -43,7 +43,7 @@ Ranges ranges_of(const Dispatch& dispatch, const Plan& plan, const Areas& areas,
   if (is_ours) {
     ranges[Pipelines::kTableBinding] =
         range(areas.table, 0, std::ssize(plan.table) * int64_t{sizeof(uint32_t)});
-    ranges[Pipelines::kStatusBinding] = {status.buffer(), 0, sizeof(uint32_t)};
+    ranges[Pipelines::kStatusBinding] = {status.buffer(), 0, sizeof(Status)};
   }
   size_t next = is_ours ? Pipelines::kWindowsBinding : 0;
   for (const Extent& window : dispatch.windows)

@@ -11,7 +11,7 @@
 namespace wootz::vulkan {
 namespace {
 
-// As in shaders/convolution.comp.
+// As in shaders/convolution.glsl.
 enum class Target { kOutput, kInput, kFilter };
 
 struct Stencils {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "vulkan/planner.h"
+
 namespace wootz::vulkan {
 namespace {
 
@@ -14,15 +16,27 @@ static_assert(std::ranges::all_of(kTiles, [](const Tile& tile) {
 // The rest of an invocation's turns are left for its results.
 constexpr int64_t kMostSteps = kMostTurns / 4;
 
-// The quads from one block's depth to the next one's, in shared memory. Eight neighbours store their blocks
-// at once, and the padding puts them in different banks even if they lie along the depth.
-int64_t pitch_of(const Tile& tile) {
-  return round_up(tile.rows + tile.columns, 8) + divide_up(32, tile.depth);
-}
+// A tile's shared memory, in quads of operands.
+struct Staging {
+  // From one block's depth to the next one's. Neighbours store a row of the banks at once, and the padding
+  // puts their blocks in different banks even if they lie along the depth.
+  int64_t pitch() const {
+    constexpr int64_t kBankRowBytes = 128;
+    const int64_t row = kBankRowBytes / quad_bytes;
+    return round_up(tile.rows + tile.columns, row) + divide_up(4 * row, tile.depth);
+  }
 
-int64_t shared_quads(const Tile& tile, int64_t stages) {
-  return std::max(stages * tile.depth / 4 * pitch_of(tile), tile.slices > 1 ? 4 * tile.invocations() : 0);
-}
+  // Slices also add up their sums there.
+  int64_t quads(int64_t stages) const {
+    const int64_t sums = tile.slices > 1 ? 4 * tile.invocations() * kQuadBytes / quad_bytes : 0;
+    return std::max(stages * tile.depth / 4 * pitch(), sums);
+  }
+
+  int64_t bytes(int64_t stages) const { return quads(stages) * quad_bytes; }
+
+  Tile tile;
+  int64_t quad_bytes = kQuadBytes;
+};
 
 int64_t count_groups(const ir::GemmSizes& sizes, const Tiling& tiling) {
   return sizes.batch * divide_up(sizes.m, tiling.tile.rows) * divide_up(sizes.n, tiling.tile.columns) *
@@ -60,8 +74,7 @@ Tiling choose_tiling(const ir::GemmSizes& sizes, const Limits& limits) {
   Tiling best{};
   double least = std::numeric_limits<double>::infinity();
   for (const Tile& tile : kTiles) {
-    if (tile.invocations() > limits.invocations || shared_quads(tile, 1) * kQuadBytes > limits.shared_bytes)
-      continue;
+    if (tile.invocations() > limits.invocations || Staging{tile}.bytes(1) > limits.shared_bytes) continue;
     const int64_t steps = std::max<int64_t>(divide_up(sizes.k, tile.depth), 1);
     const int64_t fewest = divide_up(steps, kMostSteps);
     const int64_t most = std::max(fewest, std::min(steps, affordable));
@@ -82,19 +95,22 @@ void launch_tiles(const Site& site, const TiledProduct& product) {
   if (product.result_count == 0) return;
   const Tiling tiling = choose_tiling(sizes, site.limits());
   const Tile& tile = tiling.tile;
+  const std::optional<int64_t> half_layer = site.planner().half_layer_of(site.node());
+  const Staging staging = {tile, half_layer ? kQuadBytes / 2 : kQuadBytes};
   // A second stage saves one of each step's two barriers, if it leaves room for other workgroups.
-  const int64_t stages = shared_quads(tile, 2) * kQuadBytes <= site.limits().shared_bytes * 3 / 4 ? 2 : 1;
+  const int64_t stages = staging.bytes(2) <= site.limits().shared_bytes * 3 / 4 ? 2 : 1;
   const Output target =
       tiling.parts == 1 ? product.result : Output{site.scratch_floats(tiling.parts * product.result_count)};
   Launch launch{
-      .shader = product.shader,
+      .shader = half_layer ? product.shader + "_half" : product.shader,
       .constants = Dims{tile.invocations(), tile.rows, tile.columns, tile.depth, tile.row_quads,
-                        tile.column_quads, tile.slices, pitch_of(tile), stages, shared_quads(tile, stages),
+                        tile.column_quads, tile.slices, staging.pitch(), stages, staging.quads(stages),
                         product.a_has_quads, product.b_has_quads} +
                    product.constants,
       .parameters = {sizes.m, sizes.n, tiling.parts, tiling.part_depth, product.result_count, target},
       .groups = count_groups(sizes, tiling),
       .flops = 2 * static_cast<double>(sizes.batch * sizes.m * sizes.n) * static_cast<double>(sizes.k + 1)};
+  if (half_layer) launch.parameters.emplace_back(*half_layer);
   launch.parameters.insert(launch.parameters.end(), product.parameters.begin(), product.parameters.end());
   site.launch(launch);
   if (tiling.parts > 1)

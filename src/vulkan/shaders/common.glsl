@@ -14,7 +14,11 @@
 #define Ref uint
 
 layout(binding = 0) readonly buffer Table { uvec4 table[]; };
+#ifdef HALF_OPERANDS
+layout(binding = 1) buffer Status { uint has_faulted, overflowed_layer; };
+#else
 layout(binding = 1) writeonly buffer Status { uint has_faulted; };
+#endif
 
 // Words and bytes are reached through the quads too: MoltenVK cannot give an array of buffers a second type.
 layout(binding = 2) buffer Quads { uvec4 at[]; } quads[16];

@@ -7,7 +7,11 @@
 // An invocation keeps (4 kRowQuads) by (4 kColumnQuads) sums. In a small tile kSlices invocations have the
 // same sums, and share out each step's depth.
 //
-// A shader calls find_share, find_block and multiply_tile, and defines fetch_block and write_quad.
+// With HALF_OPERANDS the operands are float16 from shared memory on, which halves its traffic and their
+// registers. The sums stay float32. Apple's and AMD's multiply-add widens a float16 operand at no cost.
+//
+// A shader calls find_share, find_block, multiply_tile and report_overflow, and defines fetch_block and
+// write_quad.
 #ifndef TILE_GLSL
 #define TILE_GLSL
 
@@ -38,6 +42,9 @@ const uint kStageQuads = kTileDepth / 4 * kPitch;
 struct Tiling {
   uint rows, columns, parts, part_depth, part_stride;
   uint result;  // For `finish`.
+#ifdef HALF_OPERANDS
+  uint layer;  // Its number in the plan, from 1.
+#endif
 };
 
 // The workgroup's.
@@ -53,7 +60,53 @@ struct Block {
   uint line, depth;  // Its first row of A or column of B, and its first depth, within a step of the tile.
 } block;
 
+#ifdef HALF_OPERANDS
+
+#define Operands f16vec4
+shared uvec2 staged[kSharedQuads];
+
+// Of the operands so far, the least distance up from 65520, the first number that rounds to infinity. It is
+// taken between their bits: a smaller number wraps around, and infinity and NaN come after the rest.
+const uint kFirstTooLarge = 0x477ff000u;
+const uint kNoExcess = 0x7f800000u - kFirstTooLarge;
+uint excess = kNoExcess;
+
+void stage_operands(uint at, vec4 value) {
+  const uvec4 past = (floatBitsToUint(value) & 0x7fffffffu) - kFirstTooLarge;
+  excess = min(min(min(excess, past.x), past.y), min(past.z, past.w));
+  staged[at] = uvec2(packFloat2x16(f16vec2(value.xy)), packFloat2x16(f16vec2(value.zw)));
+}
+
+Operands staged_operands(uint at) {
+  const uvec2 words = staged[at];
+  return Operands(unpackFloat2x16(words.x), unpackFloat2x16(words.y));
+}
+
+void stage_sums(uint at, vec4 value) {
+  staged[2 * at] = floatBitsToUint(value.xy);
+  staged[2 * at + 1] = floatBitsToUint(value.zw);
+}
+
+vec4 staged_sums(uint at) { return uintBitsToFloat(uvec4(staged[2 * at], staged[2 * at + 1])); }
+
+// The first layer to overflow stays named. All who write meanwhile are of one dispatch, and write the same.
+void report_overflow(Tiling tiling) {
+  if (excess < kNoExcess && overflowed_layer == 0) overflowed_layer = tiling.layer;
+}
+
+#else
+
+#define Operands vec4
 shared vec4 staged[kSharedQuads];
+
+#define stage_operands(at, value) staged[at] = value
+#define staged_operands(at) staged[at]
+#define stage_sums(at, value) staged[at] = value
+#define staged_sums(at) staged[at]
+#define report_overflow(tiling)
+
+#endif
+
 vec4 sums[kSums];
 
 // The invocation's block at this depth. All from `end` on is missing.
@@ -92,35 +145,36 @@ uint staged_at(uint depth) { return depth / 4 * kPitch + depth % 4 * ((kTileRows
 void stage_block(uint stage, mat4 value) {
   if (block.runs_deep) value = transpose(value);
   const uint first = stage + staged_at(block.depth) + (block.line + (block.is_a ? 0 : kTileRows)) / 4;
-  [[unroll]] for (uint i = 0; i < 4; ++i) staged[first + staged_at(i)] = value[i];
+  [[unroll]] for (uint i = 0; i < 4; ++i) stage_operands(first + staged_at(i), value[i]);
 }
 
 // An invocation's quads lie kDown or kAcross apart, so that its neighbours read neighbouring banks.
 void accumulate(uint first, uvec2 seat) {
   [[unroll]] for (uint k = 0; k < kTileDepth / kSlices; ++k) {
-    vec4 a[kRowQuads], b[kColumnQuads];
-    [[unroll]] for (uint i = 0; i < kRowQuads; ++i) a[i] =
-        staged[first + seat.x + (staged_at(k) + i * kDown)];
+    Operands a[kRowQuads], b[kColumnQuads];
+    [[unroll]] for (uint i = 0; i < kRowQuads; ++i) {
+      a[i] = staged_operands(first + seat.x + (staged_at(k) + i * kDown));
+    }
     [[unroll]] for (uint i = 0; i < kColumnQuads; ++i) {
-      b[i] = staged[first + seat.y + (staged_at(k) + kTileRows / 4 + i * kAcross)];
+      b[i] = staged_operands(first + seat.y + (staged_at(k) + kTileRows / 4 + i * kAcross));
     }
     [[unroll]] for (uint i = 0; i < kSums; ++i) {
       const uint row = i / kColumnQuads;
-      sums[i] = fma(vec4(a[row / 4][row % 4]), b[i % kColumnQuads], sums[i]);
+      sums[i] = fma(vec4(a[row / 4][row % 4]), vec4(b[i % kColumnQuads]), sums[i]);
     }
   }
 }
 
 vec4 add_slices(uint quad) {
-  vec4 total = staged[quad];
-  [[unroll]] for (uint slice = 1; slice < kSlices; ++slice) total += staged[slice * kTileQuads + quad];
+  vec4 total = staged_sums(quad);
+  [[unroll]] for (uint slice = 1; slice < kSlices; ++slice) total += staged_sums(slice * kTileQuads + quad);
   return total;
 }
 
 void write_tile(uint slice, uvec2 seat, uvec2 size) {
   if (kSlices > 1) {
     [[unroll]] for (uint i = 0; i < kSums; ++i) {
-      staged[slice * kTileQuads + (4 * seat.x + i) * kAcross + seat.y] = sums[i];
+      stage_sums(slice * kTileQuads + (4 * seat.x + i) * kAcross + seat.y, sums[i]);
     }
     barrier();
   }

@@ -4,12 +4,14 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <cstring>
 #include <fstream>
 #include <protozero/pbf_reader.hpp>
 #include <random>
 #include <set>
 
+#include "base/half.h"
 #include "base/hash.h"
 #include "formats/checksum.h"
 #include "formats/files.h"
@@ -23,6 +25,9 @@
 #include "ir/ops/list.h"
 #include "ir/printer.h"
 #include "ir/term.h"
+#include "nn/half_emulation.h"
+#include "nn/half_tensors.h"
+#include "nn/halving.h"
 #include "nn/model.h"
 
 namespace wootz::formats {
@@ -213,6 +218,43 @@ TEST(Format, HoldsLoopsBranchesAndLists) {
   EXPECT_EQ(run(loaded)[0], Tensor::of<float>({3, 2}, {-1, -2, 3, 4, 5, 6}));
 }
 
+// A model of the first version, in half precision but for its first layer.
+nn::Snapshot halved_sample() {
+  nn::Snapshot snapshot = read_wootz(kSource + "/tests/cpp/api/files/version_1.wootz");
+  const std::string& first = snapshot.weights[0].name;
+  snapshot.precision = {true, {first.substr(0, first.rfind('/'))}};
+  return nn::halve(snapshot, {}).snapshot;
+}
+
+TEST(Format, HoldsHalvesOnlyWhereTheyAreExact) {
+  nn::Snapshot snapshot = halved_sample();
+  EXPECT_FALSE(nn::is_exact_in_half(snapshot.weights[0].value));
+  Tensor all(DType::kFloat32, {3, 1 << 16});  // More than is converted at once.
+  for (int i = 0; i < all.count(); ++i)
+    all.data<float>()[i] = from_half(to_half(from_half(static_cast<uint16_t>(i))));
+  snapshot.weights.push_back({"every half", all});
+  const Parts parts = saved(snapshot);
+  EXPECT_LT(parts.data.size(), all.bytes() * 6 / 10);
+  const nn::Snapshot loaded = parts.load();
+  EXPECT_TRUE(std::ranges::equal(loaded.weights, snapshot.weights, {}, &nn::Snapshot::Weight::value,
+                                 &nn::Snapshot::Weight::value));
+  EXPECT_TRUE(loaded.precision.has_halves);
+  EXPECT_EQ(loaded.precision.float32_layers, snapshot.precision.float32_layers);
+}
+
+TEST(Format, RoundsToHalvesAsCalibrationDoes) {
+  Tensor x(DType::kFloat32, {4000, 2});
+  for (int i = 0; i < x.count(); ++i)
+    x.data<float>()[i] = (i % 2 == 0 ? 1e-9F : -1e-9F) * std::pow(1.0043F, i);
+  const Region copy = region(kArguments, [](Builder& b, const Values& in) {
+    return Values{apply(b, Function::kMaximum, {in[0], in[0]})};
+  });
+  nn::Model model(snapshot_of(std::make_shared<const Graph>(nn::with_rounding(*copy, {.has_halves = true}))),
+                  settings::Device::kCpu);
+  EXPECT_TRUE(
+      std::ranges::equal(model.predict({x})[0].values<float>(), nn::rounded_to_half(x).values<float>()));
+}
+
 TEST(Format, IsNotWrittenPastItsLimits) {
   Region graph = region(kArguments, [](Builder&, const Values& in) { return Values{in[0]}; });
   const Region innermost = graph;
@@ -333,11 +375,13 @@ class Fuzzer : public testing::Test {
   // A name becomes another, and a list of numbers gets, loses or changes one.
   std::string mutated_leaf(std::string bytes) {
     const Vocabulary& all = Vocabulary::get();
+    if (bytes == "float32" && below(4) == 0) return "float16";
     for (const Enumeration* names :
          {&all.value_types, &all.functions, &all.activations, &all.cells, &all.methods}) {
       if (std::ranges::count(names->enumerators, bytes, &Enumeration::Enumerator::name) > 0)
         return std::string(pick(names->enumerators).name);
     }
+    if (bytes == "float16") return std::string(pick(all.element_types.enumerators).name);
     if (bytes.empty() || bytes[0] >= 'a') return std::string(pick(all.ops).op->name);
     const size_t at = below(bytes.size());
     if (below(2) == 0) return bytes.replace(at, 1, 1, static_cast<char>(bytes[at] - 2 * below(6)));
@@ -387,10 +431,10 @@ std::vector<Tensor> zeros_for(const std::vector<nn::Port>& ports) {
 
 TEST_F(Fuzzer, ChangesAFileAndRunsWhatLoads) {
   const std::array originals = {Parts::of(content_of(kSource + "/tests/cpp/api/files/version_1.wootz")),
-                                saved(snapshot_of(loop_with_branch()))};
+                                saved(snapshot_of(loop_with_branch())), saved(halved_sample())};
   int loaded = 0;
   for (int round = 0; round < rounds(200); ++round) {
-    Parts parts = originals[round % 2];
+    Parts parts = originals[round % 3];
     if (below(4) == 0) {
       // The integers among the data are not aligned, but their lowest bytes are followed by zeros.
       const size_t at = parts.data.find(std::string(3, '\0'), below(parts.data.size()));
@@ -405,14 +449,14 @@ TEST_F(Fuzzer, ChangesAFileAndRunsWhatLoads) {
             .bytes();
       };
       const size_t surplus =
-          parts.description.size() + key(0).size() - originals[round % 2].description.size();
+          parts.description.size() + key(0).size() - originals[round % 3].description.size();
       parts.description += key(-surplus % 64);
     }
     nn::Snapshot snapshot;
     if (!survives([&] { snapshot = parts.load(); })) continue;
     ++loaded;
     // A changed loop may take millions of steps before it is refused.
-    if (round % 2 == 1) continue;
+    if (round % 3 == 1) continue;
     survives([&] {
       nn::Model model(snapshot, settings::Device::kCpu);
       model.predict(zeros_for(model.inputs()));

@@ -109,12 +109,12 @@ std::optional<vulkan::Limits> gpu_limits() {
   return vulkan::Adapter::shared().limits;
 }
 
-GpuRun run_on_gpu(const ir::Graph& graph, const Tensors& inputs) {
+GpuRun run_on_gpu(const ir::Graph& graph, const Tensors& inputs, const ir::Precision& precision) {
   vulkan::Device& device = vulkan::Device::shared();
   const ir::MemoryPlan memory = passes::plan_memory(graph);
   vulkan::Plan plan;
   try {
-    plan = vulkan::make_plan(graph, memory, device.limits());
+    plan = vulkan::make_plan(graph, memory, device.limits(), precision);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kUnsupported) throw;
     return {std::nullopt, error.what()};

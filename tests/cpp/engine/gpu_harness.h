@@ -17,7 +17,7 @@ struct GpuRun {
 };
 
 // `graph` has been through the passes.
-GpuRun run_on_gpu(const ir::Graph& graph, const Tensors& inputs);
+GpuRun run_on_gpu(const ir::Graph& graph, const Tensors& inputs, const ir::Precision& precision = {});
 
 // For tests of the GPU's runtime. It skips them if there is no device, holds the messages, and afterwards
 // undoes their options and their faults.
