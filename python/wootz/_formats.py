@@ -90,7 +90,7 @@ def _of_archive(path: Path) -> Format:
 
 def _pytorch_error(path: Path) -> ValueError:
     return ValueError(
-        f"'{path}' is a PyTorch file, which needs the model's own code. Load it in PyTorch, export it, and give "
-        'Wootz the result: torch.onnx.export(model.eval(), (example_input,), "model.onnx", '
+        f"'{path}' is a PyTorch file, which needs the model's own code. Load it in PyTorch, and export it "
+        'with torch.onnx.export(model.eval(), (example_input,), "model.onnx", '
         'dynamic_shapes=({0: "batch"},))'
     )

@@ -170,37 +170,32 @@ class Model:
         path: str | os.PathLike[str],
         *,
         optimizer: bool = False,
-        precision: str = "float32",
+        precision: str | None = None,
         samples: Any = None,
-    ) -> list[str]:
+    ) -> dict[str, str]:
         """Writes a .wootz, .onnx, .mlpackage or .mlmodel, by the suffix, or leaves what was at the path.
 
         With `optimizer`, the model that is loaded from a .wootz trains on as this one would.
 
-        The precision "float16" halves the file. `samples` are inputs, as `predict` takes them, on which to
-        find the layers that would overflow or drift. Returns the layers that it has kept in float32.
+        `precision` is "float16", which halves the file, or "float32"; by default the model keeps its own.
+        `samples` are typical inputs, as `predict` takes them: the layers that would overflow or drift on them
+        stay in float32. Returns those layers, each with the reason. The model itself does not change.
         """
         target = Path(os.fsdecode(path))
         kind = _formats.to_write(target)
-        if precision not in ("float32", "float16"):
-            raise ValueError(f"'precision' is {precision!r}, but must be one of 'float32', 'float16'")
-        if optimizer and (target.suffix.lower() != ".wootz" or precision != "float32"):
-            raise ValueError("only a .wootz file in float32 can hold the optimizer")
-        if samples is not None and precision != "float16":
-            raise ValueError("samples serve only the precision 'float16'")
-
-        model, kept = self, []
-        if precision == "float16":
+        if optimizer and target.suffix.lower() != ".wootz":
+            raise ValueError("only a .wootz file can hold the optimizer")
+        if precision is not None or samples is not None:
             from wootz import _precision
 
-            model, kept = _precision.to_half(self, samples)
+            return _precision.save(self, target, bool(optimizer), precision, samples)
         if kind is Format.CORE_ML:
             from wootz import _coreml
 
-            _coreml.save(model, target)
+            _coreml.save(self, target)
         else:
-            model._handle.save(os.fsencode(target), bool(optimizer))
-        return kept
+            self._handle.save(os.fsencode(target), bool(optimizer))
+        return {}
 
 
 def adopt(native: _native.Model) -> Model:
@@ -212,8 +207,8 @@ def adopt(native: _native.Model) -> Model:
 def load(path: str | os.PathLike[str], device: str = "auto", *, allow_code: bool = False) -> Model:
     """Reads a .wootz, .onnx, .keras, .h5, .mlmodel or .mlpackage, or a SavedModel's folder.
 
-    The device is "auto", "cpu" or "gpu"; one that cannot be had is an error. Python code in a Keras file, such
-    as a Lambda layer's, runs only with `allow_code`.
+    The device is "auto", "cpu" or "gpu"; one that cannot be had is an error. Python code in a Keras
+    file, such as a Lambda layer's, runs only with `allow_code`.
     """
     source = Path(os.fsdecode(path))
     where = choice(_native.Device, device, "device")

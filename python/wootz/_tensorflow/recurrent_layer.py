@@ -1,5 +1,6 @@
 """Spells a recurrent layer with the fused op. Keras 3 and tf-keras agree on all that is used here."""
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from wootz import _library
-from wootz._tensorflow import private_function, recurrent_op
+from wootz._tensorflow import private_function, recurrent_op, stand_in
 from wootz._tensorflow.declining import DeclinedError, require_plain_runtime
 from wootz._tensorflow.plain_recurrent import Inputs, Options
 
@@ -23,6 +24,10 @@ def _as_it_is(weight: Any) -> Any:
 
 def attempt(layer: Any, build: Callable[[], Any]) -> Any:
     """Returns what `build` does, or None if the op is not allowed here or `build` declines."""
+    if stand_in.is_wanted():
+        with contextlib.suppress(DeclinedError):
+            return build()
+        return None
     if not (tf.executing_eagerly() or private_function.is_private(tf.compat.v1.get_default_graph())):
         return None  # The graph may be saved or given to XLA. If it is run, the plugin compiles Keras's loop.
     try:

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tensorflow.python.eager import context, execute, record
 from tensorflow.python.framework import op_def_library, op_def_registry
 
-from wootz._tensorflow import plain_recurrent
+from wootz._tensorflow import plain_recurrent, stand_in
 from wootz._tensorflow.plain_recurrent import Inputs, Options
 
 _FORWARD = "WootzRecurrent"
@@ -25,7 +25,10 @@ def recurrent(inputs: Inputs, options: Options) -> tuple[Any, Any, Any]:
         _absent(tf.bool if name == "mask" else tf.float32) if value is None else tf.convert_to_tensor(value)
         for name, value in inputs._asdict().items()
     ]
-    output, h, c, _ = _run(_FORWARD, tensors, options, keep_reserve=record.could_possibly_record())
+    if stand_in.is_wanted():
+        output, h, c = stand_in.recurrent(tensors, options)
+    else:
+        output, h, c, _ = _run(_FORWARD, tensors, options, keep_reserve=record.could_possibly_record())
     if not tf.executing_eagerly():
         batch, steps, _ = inputs.x.shape
         state_shape = tf.TensorShape([batch, inputs.recurrent_kernel.shape[0]]).merge_with(inputs.h0.shape)

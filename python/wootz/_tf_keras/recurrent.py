@@ -8,6 +8,7 @@ import functools
 import types
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 from tensorflow.python.autograph.impl import api as autograph
 from tf_keras.src import activations, backend
@@ -17,8 +18,9 @@ from tf_keras.src.layers.rnn.simple_rnn import SimpleRNNCell
 from tf_keras.src.layers.rnn.stacked_rnn_cells import StackedRNNCells
 
 from wootz._patching import Function, Patch, wrap
-from wootz._tensorflow import private_function, recurrent_layer, session_graph
+from wootz._tensorflow import private_function, recurrent_layer, session_graph, stand_in
 from wootz._tensorflow.declining import DeclinedError
+from wootz._tensorflow.plain_recurrent import GATE_COUNTS, Inputs, Options
 
 _CALL = "self inputs mask training initial_state"
 _LOOP = """
@@ -116,7 +118,7 @@ def _wrap_selection(standard: Function, stock: Function) -> Function:
 
     def select(*args: Any, **kwargs: Any) -> Any:
         is_private = private_function.is_private(tf.compat.v1.get_default_graph())
-        return (standard if is_private else stock)(*args, **kwargs)
+        return (standard if is_private or stand_in.is_wanted() else stock)(*args, **kwargs)
 
     return select
 
@@ -140,7 +142,7 @@ def _run_layer(call: _Call, stock: Function, x: Any, initial_states: Any, option
     fused_loop = functools.partial(_fused_loop, call, x, initial_states, options)
     if session_graph.is_being_built():
         title = type(call.layer).__name__
-        return session_graph.build_region(title, loop, lambda stand_in: tf.nest.flatten(fused_loop(stand_in)))
+        return session_graph.build_region(title, loop, lambda read: tf.nest.flatten(fused_loop(read)))
     return recurrent_layer.attempt(call.layer, lambda: fused_loop(lambda value: value)) or loop()
 
 
@@ -170,13 +172,24 @@ def _fused_loop(
     if layer.time_major:
         x, mask = _swap_time(x), _swap_time(mask)
     recurrent_layer.check_shapes(x, mask, cells, states, lstm_class=lstm.LSTMCell)
-    plans = [
-        recurrent_layer.plan(cell, _KINDS[type(cell)], state, _ACTIVATIONS, read)
-        for cell, state in zip(cells, states, strict=True)
-    ]
+    plans = [_plan(cell, state, read) for cell, state in zip(cells, states, strict=True)]
     last_output, outputs, final_states = recurrent_layer.emit(layer, x, mask, plans)
     outputs = _swap_time(outputs) if layer.time_major else outputs
     return last_output, outputs, tuple(tf.nest.pack_sequence_as(list(initial_states), final_states))
+
+
+def _plan(cell: Any, state: list[Any], read: recurrent_layer.Read) -> tuple[Inputs, Options]:
+    kind, steep = _KINDS[type(cell)], activations.hard_sigmoid
+    has_steep_gates = getattr(cell, "recurrent_activation", None) is steep and cell.activation is not steep
+    if not (has_steep_gates and stand_in.is_wanted()):
+        return recurrent_layer.plan(cell, kind, state, _ACTIVATIONS, read)
+    # Its slope is 1/5 and the op's is 1/6. A converted model scales the gates' weights, and only once.
+    inputs, options = recurrent_layer.plan(cell, kind, state, [*_ACTIVATIONS, (steep, "hard_sigmoid")], read)
+    scales = tf.constant(np.repeat([1.2, 1.2, 1, 1.2][: GATE_COUNTS[kind]], cell.units), tf.float32)
+    weights = {name: getattr(inputs, name) for name in Inputs._fields if name.endswith(("kernel", "bias"))}
+    return inputs._replace(
+        **{name: each * scales for name, each in weights.items() if each is not None}
+    ), options
 
 
 def _check_cell(cell: Any, call: _Call) -> None:

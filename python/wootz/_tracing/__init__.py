@@ -1,0 +1,58 @@
+"""Reads Keras's files and SavedModels: TensorFlow gives their graph, and the plugin's importer takes it.
+
+No op of a file's graph runs in TensorFlow.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from wootz import _extras, _native
+from wootz._formats import Format
+from wootz._tracing import errors
+
+
+def load(path: Path, kind: Format, device: _native.Device, allow_code: bool) -> _native.Model:
+    purpose = "reading a SavedModel" if kind is Format.SAVED_MODEL else "reading a Keras model"
+    if kind is not Format.SAVED_MODEL and (backend := _keras_backend()) != "tensorflow":
+        return _load_elsewhere(path, device, allow_code, backend)
+    _extras.require("tensorflow", purpose)
+    from wootz._tracing import encoding, keras_files, keras_graph, saved_model
+
+    with errors.naming(path):
+        if kind is Format.SAVED_MODEL:
+            function = saved_model.read(path if path.is_dir() else path.parent)
+        else:
+            function = keras_graph.trace(*keras_files.load(path, kind, allow_code))
+        graph_def, weights = encoding.encode(function)
+        return _native.Model.import_traced(graph_def, weights, device)
+
+
+def _keras_backend() -> str:
+    if config := getattr(sys.modules.get("keras"), "config", None):
+        return str(config.backend())
+    return os.environ.get("KERAS_BACKEND") or "tensorflow"
+
+
+def _load_elsewhere(path: Path, device: _native.Device, allow_code: bool, backend: str) -> _native.Model:
+    """Keras has one backend in a process, and the user's choice must stay. The command picks its own."""
+    with tempfile.TemporaryDirectory() as folder:
+        converted = Path(folder, "model.wootz")
+        command = [sys.executable, "-m", "wootz", "convert", str(path.absolute()), "-o", str(converted)]
+        done = subprocess.run(
+            command + ["--allow-code"] * allow_code,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            cwd=folder,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        )
+        if done.returncode != 0:
+            cause = done.stderr.strip().rpartition("\n")[2].removeprefix("wootz: ")
+            raise ValueError(
+                f"{cause} (Keras uses {backend} here, so the model was traced in another process, which has "
+                "none of this one's classes. Set KERAS_BACKEND=tensorflow, or use `wootz convert --import`.)"
+            )
+        return _native.Model.load(os.fsencode(converted), device)
