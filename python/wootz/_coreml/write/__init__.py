@@ -1,0 +1,1 @@
+"""Translates the ONNX file that the native library writes to an ML Program."""
