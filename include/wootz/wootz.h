@@ -399,8 +399,9 @@ WOOTZ_CHECKED wootz_status wootz_model_set_metadata(wootz_model* model, const ch
 WOOTZ_CHECKED wootz_status wootz_model_get_metadata(const wootz_model* model, const char* key,
                                                     const char** text);
 
-/* Writes a .wootz file, or leaves what was at the path. With `optimizer` it also holds the loss and the
- * optimizer's state, and the model that is loaded from it trains on as this one would. */
+/* Writes an ONNX file if the path ends in .onnx, and else a .wootz file; or leaves what was at the path. With
+ * `optimizer` a .wootz file also holds the loss and the optimizer's state, and the model that is loaded from
+ * it trains on as this one would. Loading takes either kind of file, whatever its name. */
 WOOTZ_CHECKED wootz_status wootz_model_save(const wootz_model* model, const char* path, bool optimizer);
 WOOTZ_CHECKED wootz_status wootz_model_load(const char* path, wootz_device device, wootz_model** model);
 

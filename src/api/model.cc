@@ -1,7 +1,7 @@
 // Making models, running them, and their files.
 
 #include "api/model_handle.h"
-#include "formats/wootz_file.h"
+#include "formats/model_file.h"
 
 using namespace wootz;
 using namespace wootz::api;
@@ -142,13 +142,13 @@ wootz_status wootz_model_get_metadata(const wootz_model* model, const char* key,
 
 wootz_status wootz_model_save(const wootz_model* model, const char* path, bool optimizer) {
   return guarded(__func__,
-                 [&] { formats::write_wootz(model_of(model).snapshot(optimizer), to_text(path, "path")); });
+                 [&] { formats::write_model(model_of(model).snapshot(optimizer), to_text(path, "path")); });
 }
 
 wootz_status wootz_model_load(const char* path, wootz_device device, wootz_model** model) {
   return guarded(__func__, [&] {
     wootz_model*& place = out(model, "model");
     const nn::Device chosen = to_device(device);
-    place = new wootz_model(formats::read_wootz(to_text(path, "path")), chosen);
+    place = new wootz_model(formats::read_model(to_text(path, "path")), chosen);
   });
 }

@@ -30,9 +30,12 @@ std::string_view guess_file_kind(std::string_view start) {
   if (start.substr(4, 4) == "TFL3") return "a TensorFlow Lite model";
   if (start.substr(8, 2) == "{\"") return "a safetensors file";
   if (start[0] == '\x80' && start[1] <= 5) return "a Python pickle";
-  // Both are protocol buffers whose first field is a small version.
-  if (start[0] == '\x08' && 0 < start[1] && start[1] < 32) return "an ONNX or Core ML model";
+  if (starts_with_version(start)) return "an ONNX or Core ML model";
   return {};
+}
+
+bool starts_with_version(std::string_view start) {
+  return start.size() >= 2 && start[0] == '\x08' && 0 < start[1] && start[1] < 32;
 }
 
 }  // namespace wootz::formats

@@ -8,4 +8,7 @@ namespace wootz::formats {
 // nothing.
 std::string_view guess_file_kind(std::string_view start);
 
+// Whether it starts as ONNX and Core ML models do: as a protocol buffer whose first field is a small version.
+bool starts_with_version(std::string_view start);
+
 }  // namespace wootz::formats

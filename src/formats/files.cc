@@ -81,6 +81,10 @@ std::string InputFile::read(int64_t bytes) {
   return content;
 }
 
+void InputFile::seek(int64_t offset) {
+  if (fseeko(stream_.get(), offset, SEEK_SET) != 0) reject("read", path_, errno);
+}
+
 AtomicFile::AtomicFile(std::string path) : path_(std::move(path)), target_(follow_links(path_)) {
   static std::atomic<int64_t> drafts = 0;
   struct stat old {};

@@ -16,8 +16,7 @@ struct StreamCloser {
 
 using Stream = std::unique_ptr<std::FILE, StreamCloser>;
 
-// A regular file, read from its start. It is not mapped, since a mapped file that someone cuts short ends the
-// process.
+// A regular file. It is not mapped, since a mapped file that someone cuts short ends the process.
 class InputFile {
  public:
   explicit InputFile(std::string path);
@@ -27,6 +26,9 @@ class InputFile {
   // The next so many bytes, which `size` must have promised.
   void read(void* target, int64_t bytes);
   std::string read(int64_t bytes);
+
+  // Has the next read start there.
+  void seek(int64_t offset);
 
  private:
   std::string path_;

@@ -1,79 +1,25 @@
-// The circular and hyperbolic functions and their inverses, in forms that neither cancel nor overflow early.
+// The circular and hyperbolic functions and their inverses.
 
-#include <numbers>
+#include "ir/ops/trigonometry.h"
 
 #include "tensorflow/rules/rule.h"
 
 namespace wootz::tensorflow::rules {
-namespace {
 
 using enum ir::Function;
-
-// Past this, x² + 1 is x² to a float.
-constexpr double kHuge = 1e9;
-
-Term root(Term x) { return compute(kSqrt, x); }
-Term magnitude(Term x) { return compute(kAbs, x); }
-
-// Also for zeros.
-Term is_negative(Term x) { return compute(kBits, x) < 0; }
-Term with_sign_of(Term x, Term size) { return select(is_negative(x), -size, size); }
-
-// e^x / 2, which is a float for longer than e^x is.
-Term half_exp(Term x) {
-  const Term factor = compute(kExp, x * 0.5);
-  return factor * 0.5 * factor;
-}
-
-Term hyperbolic_sine(Term x) {
-  const Term size = magnitude(x);
-  const Term grown = compute(kExpm1, size);
-  return with_sign_of(x, select(grown > kHuge, half_exp(size), (grown + grown / (grown + 1)) * 0.5));
-}
-
-Term hyperbolic_cosine(Term x) {
-  const Term half = half_exp(magnitude(x));
-  return half + 0.25 / half;
-}
-
-// log(1 + excess), where 1 + excess is about 2 x if x is huge.
-Term area(Term x, Term excess) {
-  return compute(kLog1p, select(x > kHuge, x, excess)) +
-         select(x > kHuge, x.like(std::numbers::ln2), x.like(0));
-}
-
-Term area_sine(Term x) {
-  const Term size = magnitude(x);
-  return with_sign_of(x, area(size, size + square(x) / (root(square(x) + 1) + 1)));
-}
-
-Term area_tangent(Term x) {
-  const Term size = magnitude(x);
-  return with_sign_of(x, compute(kLog1p, size * 2 / (1 - size)) * 0.5);
-}
-
-Term angle(Term y, Term x) {
-  // Where both are zero or both infinite, the quotient alone would be NaN.
-  const Term is_diagonal = compute(kEqual, {magnitude(y), magnitude(x)});
-  const Term slope = select(is_diagonal, compute(kSign, magnitude(y)), magnitude(y / x));
-  const Term acute = compute(kAtan, slope);
-  return with_sign_of(y, select(is_negative(x), std::numbers::pi - acute, acute));
-}
-
-}  // namespace
 
 Rules trigonometry_rules() {
   return {
       {"Cos", "T", [](Term x) { return compute(kCos, x); }},
       {"Sin", "T", [](Term x) { return compute(kSin, x); }},
-      {"Tan", "T", [](Term x) { return compute(kSin, x) / compute(kCos, x); }},
-      {"Acos", "T", [](Term x) { return compute(kAtan, root(1 - x) / root(x + 1)) * 2; }},
-      {"Asin", "T", [](Term x) { return compute(kAtan, x / root((1 - x) * (x + 1))); }},
+      {"Tan", "T", [](Term x) { return tangent(x); }},
+      {"Acos", "T", [](Term x) { return arc_cosine(x); }},
+      {"Asin", "T", [](Term x) { return arc_sine(x); }},
       {"Atan", "T", [](Term x) { return compute(kAtan, x); }},
       {"Atan2", "T T", [](Term y, Term x) { return angle(y, x); }},
       {"Cosh", "T", [](Term x) { return hyperbolic_cosine(x); }},
       {"Sinh", "T", [](Term x) { return hyperbolic_sine(x); }},
-      {"Acosh", "T", [](Term x) { return area(x, x - 1 + root(x - 1) * root(x + 1)); }},
+      {"Acosh", "T", [](Term x) { return area_cosine(x); }},
       {"Asinh", "T", [](Term x) { return area_sine(x); }},
       {"Atanh", "T", [](Term x) { return area_tangent(x); }},
   };
