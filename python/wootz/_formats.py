@@ -17,7 +17,6 @@ _WRITTEN = {
     ".wootz": Format.NATIVE,
     ".onnx": Format.NATIVE,
     ".mlpackage": Format.CORE_ML,
-    ".mlmodel": Format.CORE_ML,
 }
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 

@@ -173,7 +173,7 @@ class Model:
         precision: str | None = None,
         samples: Any = None,
     ) -> dict[str, str]:
-        """Writes a .wootz, .onnx, .mlpackage or .mlmodel, by the suffix, or leaves what was at the path.
+        """Writes a .wootz, .onnx or .mlpackage, by the suffix, or leaves what was at the path.
 
         With `optimizer`, the model that is loaded from a .wootz trains on as this one would.
 

@@ -10,9 +10,7 @@ from wootz._commands.terminal import hushed, say
 
 def describe(parser: argparse.ArgumentParser) -> None:
     models.describe(parser, runs=False)
-    parser.add_argument(
-        "-o", "--output", type=Path, required=True, help="a .wootz, .onnx, .mlpackage or .mlmodel"
-    )
+    parser.add_argument("-o", "--output", type=Path, required=True, help="a .wootz, .onnx or .mlpackage")
     parser.add_argument("--precision", choices=("float16", "float32"), help="by default, the model's own")
     parser.add_argument(
         "--samples",

@@ -30,7 +30,7 @@ def encode(function: Function) -> tuple[bytes, list[Array]]:
         if _WRITES.search(effect.op) and effect.inputs:
             _refuse_if_read(effect, needed)
         elif not _HARMLESS.search(effect.op):
-            writer.add(effect.op, [], {LAYER_MARK: effect.layer})  # To be listed with all that we lack.
+            writer.add(effect.op, [], {LAYER_MARK: effect.layer})  # It is listed as lacking.
 
     sources = [each.node for each in operands]
     count = len(function.inputs)
@@ -46,9 +46,9 @@ def encode(function: Function) -> tuple[bytes, list[Array]]:
 def _refuse_if_read(write: Node, needed: set[Output]) -> None:
     if write.inputs[0] in needed:
         raise RefusedError(
-            f"its layer '{write.layer}' changes the variable '{write.inputs[0].node.name}' at each call, as a "
-            "stateful or random layer does, but a model in Wootz keeps nothing between calls. Make the state "
-            "or the noise an input"
+            f"its layer '{write.layer}' changes the variable '{write.inputs[0].node.name}' at each call, "
+            "as a stateful or random layer does, but a model in Wootz keeps nothing between calls. Make the "
+            "state or the noise an input"
         )
 
 

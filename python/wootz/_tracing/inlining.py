@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 
-from wootz._tracing import flat_graph, respelling
+from wootz._tracing import composites, flat_graph, respelling
 from wootz._tracing.errors import RefusedError
 from wootz._tracing.flat_graph import BRANCH, LAYER_MARK, LOOP, STATE, Body, Maker, Node, Output
 
@@ -109,6 +109,11 @@ class Inliner:
         attributes = flat_graph.complete(node.op, node.attr)
         if (outputs := respelling.respell(make, node, inputs, attributes)) is not None:
             return outputs
+        if (
+            function := composites.function_for(node.op, attributes, [each.dtype for each in inputs])
+        ) is not None:
+            self._functions[function.signature.name] = function
+            return self._call(function.signature.name, inputs, nodes, layer)
         added = make.add(node.op, inputs, attributes)
         added.name = node.name
         definition = op_def_registry.get(node.op)

@@ -78,6 +78,8 @@ class Review:
         return {name: self._clean(value, name, layer, depth + 1) for name, value in item.items()}
 
     def _is_at_hand(self, item: dict[str, Any], key: str) -> bool:
+        if self._keras.saving.get_registered_object(str(item.get("registered_name") or item["class_name"])):
+            return True
         family = getattr(self._keras, re.findall("regularizer|constraint|initializer", key)[-1] + "s")
         return _is_of_keras(item.get("module", "keras")) and hasattr(family, str(item["class_name"]))
 

@@ -66,11 +66,6 @@ def _renamed(name: str) -> Spelling:
     return lambda make, op, inputs, attributes: make(name, *inputs, **attributes)
 
 
-def _clip(make: Maker, op: str, inputs: list[Output], attributes: Attributes) -> Output:
-    x, lowest, highest = inputs
-    return make("Maximum", make("Minimum", x, highest), lowest)
-
-
 def _batch_norm(make: Maker, op: str, inputs: list[Output], attributes: Attributes) -> Output | None:
     """With a slope and a shift that follow from the weights alone, so that they can be folded."""
     if attributes["is_training"].b:
@@ -104,7 +99,6 @@ def _channels_last(make: Maker, op: str, inputs: list[Output], attributes: Attri
 _SPELLINGS: dict[str, Spelling] = {
     "Const": _constant,
     "Cast": _cast,
-    "ClipByValue": _clip,
     "BatchMatMul": _renamed("BatchMatMulV2"),
     "ResourceGatherNd": _renamed("GatherNd"),
     "VariableShape": _renamed("Shape"),

@@ -114,7 +114,7 @@ def test_convert(run):
     said = run("convert double.onnx -o half.wootz --precision float16 --samples rows.npy")
     assert "No layer needs float32" in said
     assert "float16" in run("inspect half.wootz")
-    assert ".wootz, .onnx, .mlpackage, .mlmodel" in run("convert double.wootz -o double.tflite", fails=True)
+    assert ".wootz, .onnx, .mlpackage" in run("convert double.wootz -o double.tflite", fails=True)
     assert "required: -o" in run("convert double.wootz", fails=True)
     assert "No such file" in run("convert absent.keras -o out.wootz", fails=True)
 
