@@ -115,10 +115,10 @@ TEST_F(Files, AreRefusedWhereverTheyAreCutOrChanged) {
 
 TEST_F(Files, OfOtherKindsAreNamed) {
   const std::pair<std::string, const char*> kinds[] = {
-      {"PK\3\4 and so on", ".keras"},        {"\x89HDF\r\n\x1a\n", "HDF5"},
-      {"\x08\x07\x12\x07pytorch", "no graph"},   {"version https://git-lfs.github.com/spec/v1\n", "Git LFS"},
-      {"<!DOCTYPE html>", "web page"},       {"a,b\n1,2\n", "text"},
-      {"\x89WOOTZ\n\1\0\0\0"s, "line ends"}, {"\1\2\3", "is not a .wootz file"},
+      {"PK\3\4 and so on", ".keras"},          {"\x89HDF\r\n\x1a\n", "HDF5"},
+      {"\x08\x07\x12\x07pytorch", "no graph"}, {"version https://git-lfs.github.com/spec/v1\n", "Git LFS"},
+      {"<!DOCTYPE html>", "web page"},         {"a,b\n1,2\n", "text"},
+      {"\x89WOOTZ\n\1\0\0\0"s, "line ends"},   {"\1\2\3", "is not a .wootz file"},
   };
   for (const auto& [content, kind] : kinds) EXPECT_THAT(refusal(content), HasSubstr(kind));
 }

@@ -54,7 +54,8 @@ class Assembler {
     inputs.insert(inputs.end(), edges_.begin(), edges_.end());
     const ir::Graph cut = ir::extract(graph_, inputs, ends_.outputs);
     const std::vector<bool> is_static = passes::find_static_inputs(cut);
-    const std::set<ir::Value> weights = choose_weights({is_static.end() - std::ssize(edges_), is_static.end()});
+    const std::set<ir::Value> weights =
+        choose_weights({is_static.end() - std::ssize(edges_), is_static.end()});
     read_stored();
 
     nn::Snapshot snapshot;
@@ -73,8 +74,9 @@ class Assembler {
     add_input(ends_.seed);
     for (ir::Value& input : inputs) {
       const Fact& known = draft_.fact(input);
-      input = mapped.contains(input) ? mapped[input]
-                                     : builder.constant(known.is_stored ? tensors_.at(input) : *known.elements);
+      input = mapped.contains(input)
+                  ? mapped[input]
+                  : builder.constant(known.is_stored ? tensors_.at(input) : *known.elements);
     }
     ir::Values outputs = ir::splice(builder, cut, inputs);
     snapshot.forward.graph = std::make_shared<const ir::Graph>(std::move(builder).finish(std::move(outputs)));
@@ -152,7 +154,8 @@ class Assembler {
 
   std::vector<Tensor> rearranged(const ir::Node& node, const Tensor& x) {
     std::vector<Tensor> operands = {x};
-    for (size_t i = 1; i < node.operands.size(); ++i) operands.push_back(*draft_.fact(node.operands[i]).elements);
+    for (size_t i = 1; i < node.operands.size(); ++i)
+      operands.push_back(*draft_.fact(node.operands[i]).elements);
     if (node.is(ir::kTranspose)) return {permuted(x, operands[1].indices())};
     return evaluate(node, operands);
   }

@@ -18,7 +18,9 @@ Terms operator+(Terms front, const Terms& back) {
   return front;
 }
 
-Terms part_of(const Terms& terms, int64_t first, int64_t last) { return {terms.begin() + first, terms.begin() + last}; }
+Terms part_of(const Terms& terms, int64_t first, int64_t last) {
+  return {terms.begin() + first, terms.begin() + last};
+}
 
 // What `results` read that is older than the node `first`, or is stored; but for constants, which are copied.
 Terms find_captures(const Terms& results, int first) {
@@ -70,8 +72,8 @@ Terms branch(const Site& in) {
   if (const std::optional<double> known = find_number(condition)) return way(*known != 0);
   const int first = in.draft.graph().size();
   const Terms if_true = way(true), if_false = way(false);
-  require(!if_true.empty() && if_true.size() == if_false.size(), "its branches give ", if_true.size(), " and ",
-          if_false.size(), " outputs");
+  require(!if_true.empty() && if_true.size() == if_false.size(), "its branches give ", if_true.size(),
+          " and ", if_false.size(), " outputs");
   const Terms captures = find_captures(if_true + if_false, first);
   Terms results = call_all(ir::kBranch, captures + condition,
                            {{"then", region(captures, if_true)}, {"else", region(captures, if_false)}});
@@ -88,10 +90,14 @@ Term as_list(Term list, DType dtype, std::optional<Shape> item) {
 
 Term new_list(Draft& draft, DType dtype, std::optional<Term> length = std::nullopt) {
   const Term unknown = {&draft, draft.index(-1)};
-  return as_list(call(ir::kNewList, {unknown, length.value_or(unknown.index(0)), unknown}, {{"dtype", dtype}}), dtype, {});
+  return as_list(
+      call(ir::kNewList, {unknown, length.value_or(unknown.index(0)), unknown}, {{"dtype", dtype}}), dtype,
+      {});
 }
 
-Term pushed(Term list, Term item) { return as_list(call(ir::kPush, {list, item}), item.dtype(), fact(item).shape); }
+Term pushed(Term list, Term item) {
+  return as_list(call(ir::kPush, {list, item}), item.dtype(), fact(item).shape);
+}
 
 Term item_at(Term list, Term place) {
   const Term item = call(ir::kGetItem, {list, place, list.index(-1)}, {{"dtype", fact(list).item_dtype}});
@@ -127,7 +133,8 @@ Terms iterate(Draft& draft, Term count, Term starts, const Terms& states, bool k
   const Term is_on = draft.placeholder(DType::kBool, {Shape{}});
   Terms now;
   for (const Term state : states)
-    now.push_back(draft.placeholder(state.dtype(), keep_shapes ? Fact{fact(state).shape} : rank_only(fact(state))));
+    now.push_back(
+        draft.placeholder(state.dtype(), keep_shapes ? Fact{fact(state).shape} : rank_only(fact(state))));
   const Step step = spell(number, is_on, now);
   const int64_t carried = std::ssize(states);
   require(carried <= std::ssize(step.results), "its body gives too few outputs");
@@ -136,7 +143,9 @@ Terms iterate(Draft& draft, Term count, Term starts, const Terms& states, bool k
   for (int64_t i = 0; i < carried; ++i) {  // What was taken for known of a state is checked.
     const Term state = step.results[i];
     const bool has_rank = state.dtype() != DType::kList && fact(now[i]).shape;
-    next.push_back(!has_rank ? state : keep_shapes ? with_shape_of(now[i], state) : with_rank(state, rank(now[i])));
+    next.push_back(!has_rank     ? state
+                   : keep_shapes ? with_shape_of(now[i], state)
+                                 : with_rank(state, rank(now[i])));
   }
   for (const Term item : part_of(step.results, carried, std::ssize(step.results))) {
     before.push_back(new_list(draft, item.dtype(), step.goes_on ? std::nullopt : std::optional(count)));
@@ -149,9 +158,9 @@ Terms iterate(Draft& draft, Term count, Term starts, const Terms& states, bool k
   const Terms changing = now + number + is_on;
   const Terms results = next + (number + 1) + step.goes_on.value_or(is_on);
   const Terms captures = find_captures(results + holds, first);
-  const Terms last = call_all(ir::kLoop, before + count.index(0) + starts + captures,
-                              {{"condition", region(changing + captures, holds)},
-                               {"body", region(changing + captures, results)}});
+  const Terms last = call_all(
+      ir::kLoop, before + count.index(0) + starts + captures,
+      {{"condition", region(changing + captures, holds)}, {"body", region(changing + captures, results)}});
   Terms outputs;
   for (int64_t i = 0; i < std::ssize(step.results); ++i) {
     const Fact& known = fact(step.results[i]);
@@ -177,13 +186,15 @@ Terms loop(const Site& in) {
     require(decides || in.has(0), "its condition never changes, so it would never end");
     return {part_of(results, 1, std::ssize(results)), decides ? std::optional(goes_on) : std::nullopt};
   };
-  return iterate(in.draft, find_number(starts) == 1 ? count : select(starts, count, zero), starts, states, false, spell);
+  return iterate(in.draft, find_number(starts) == 1 ? count : select(starts, count, zero), starts, states,
+                 false, spell);
 }
 
-Terms scan(const Site& in) {
+Terms scan_node(const Site& in) {
   decline_unless(in.opset >= 9, "of opset 8");
   const int64_t sequences = in.integer("num_scan_inputs");
-  require(0 < sequences && sequences <= in.size(), "it cannot scan ", sequences, " of its ", in.size(), " inputs");
+  require(0 < sequences && sequences <= in.size(), "it cannot scan ", sequences, " of its ", in.size(),
+          " inputs");
   const int64_t carried = in.size() - sequences;
   const auto entry = [&](const char* attribute, size_t number) {
     const Dims entries = in.integers(attribute, {});
@@ -193,24 +204,16 @@ Terms scan(const Site& in) {
     return entry(attribute, number) != 0 ? call(ir::kReverse, {x, x.indices({0})}) : x;
   };
   const Terms inputs = in.all();
-  Terms stacks, lists;
+  Terms stacks;
   for (int64_t i = 0; i < sequences; ++i) {
     const Term x = inputs[carried + i];
     Dims order = count_up(0, rank(x));
     const auto steps = order.begin() + normalize_axis(entry("scan_input_axes", i), rank(x));
     std::rotate(order.begin(), steps, steps + 1);
     stacks.push_back(oriented(transposed(x, order), "scan_input_directions", i));
-    lists.push_back(call(ir::kUnstack, {stacks.back(), x.index(-1)}));
   }
-  const auto spell = [&](Term number, Term /*is_on*/, Terms now) -> Step {
-    for (int64_t i = 0; i < sequences; ++i) {
-      now.push_back(call(ir::kGetItem, {lists[i], number, number.index(-1)}, {{"dtype", stacks[i].dtype()}}));
-      in.draft.assume(now.back().value, {known_shape(stacks[i]).slice(1, rank(stacks[i]))});
-    }
-    return {in.surroundings.add_subgraph(in.graph("body"), now)};
-  };
-  const Term count = length_of(stacks[0], 0);
-  Terms results = iterate(in.draft, count, count.index(0) < 1, part_of(inputs, 0, carried), true, spell);
+  Terms results = scan(part_of(inputs, 0, carried), stacks,
+                       [&](const Terms& now) { return in.surroundings.add_subgraph(in.graph("body"), now); });
   for (int64_t i = 0; carried + i < std::ssize(results); ++i) {
     Term& stack = results[carried + i];
     stack = with_first_axis_at(oriented(stack, "scan_output_directions", i), entry("scan_output_axes", i));
@@ -246,7 +249,8 @@ Term join_sequence(const Site& in) {
   if (in.flag("new_axis")) return with_first_axis_at(stack, axis);
   const int64_t at = normalize_axis(axis, rank(in[0]));
   const Term x = with_first_axis_at(stack, at);
-  return reshaped(x, list_of({sizes_of(x, 0, at), length_of(x, at) * length_of(x, at + 1), sizes_of(x, at + 2, rank(x))}));
+  return reshaped(x, list_of({sizes_of(x, 0, at), length_of(x, at) * length_of(x, at + 1),
+                              sizes_of(x, at + 2, rank(x))}));
 }
 
 // Where the length is fixed, as it is when PyTorch splits or unbinds.
@@ -273,24 +277,41 @@ Term split_to_sequence(const Site& in) {
 
 }  // namespace
 
+Terms scan(const Terms& states, const Terms& sequences, FunctionRef<Terms(const Terms&)> body) {
+  Draft& draft = Draft::of(sequences.at(0));
+  Terms lists;
+  for (const Term sequence : sequences) lists.push_back(call(ir::kUnstack, {sequence, sequence.index(-1)}));
+  const auto spell = [&](Term number, Term /*is_on*/, Terms now) -> Step {
+    for (size_t i = 0; i < sequences.size(); ++i) {
+      now.push_back(
+          call(ir::kGetItem, {lists[i], number, number.index(-1)}, {{"dtype", sequences[i].dtype()}}));
+      draft.assume(now.back().value, {known_shape(sequences[i]).slice(1, rank(sequences[i]))});
+    }
+    return {body(now)};
+  };
+  const Term count = length_of(sequences[0], 0);
+  return iterate(draft, count, count.index(0) < 1, states, true, spell);
+}
+
 void add_control_rules(Rules& rules) {
   rules.add(0, {
                    {"If", "else_branch then_branch", branch},
                    {"Scan",
                     "body directions num_scan_inputs scan_input_axes scan_input_directions scan_output_axes "
                     "scan_output_directions",
-                    scan},
+                    scan_node},
                    {"SequenceConstruct", "", by<sequence_of>},
                    {"SequenceEmpty", "dtype", by<empty_sequence>},
                    {"SplitToSequence", "axis keepdims", by<split_to_sequence>},
                });
-  rules.add(kOnSequences, {
-                              {"ConcatFromSequence", "axis new_axis", by<join_sequence>},
-                              {"Loop", "body", loop},
-                              {"SequenceAt", "", [](Term list, Term place) { return item(list, place); }},
-                              {"SequenceInsert", "", by<insert>},
-                              {"SequenceLength", "", [](Term list) { return with_rank(call(ir::kListLength, list), 0); }},
-                          });
+  rules.add(kOnSequences,
+            {
+                {"ConcatFromSequence", "axis new_axis", by<join_sequence>},
+                {"Loop", "body", loop},
+                {"SequenceAt", "", [](Term list, Term place) { return item(list, place); }},
+                {"SequenceInsert", "", by<insert>},
+                {"SequenceLength", "", [](Term list) { return with_rank(call(ir::kListLength, list), 0); }},
+            });
 }
 
 }  // namespace wootz::formats::onnx::reading

@@ -98,7 +98,9 @@ class Parser {
         case FunctionProto::kInput: function.body.inputs.push_back({fields.string()}); break;
         case FunctionProto::kOutput: function.body.outputs.push_back({fields.string()}); break;
         case FunctionProto::kNode: function.body.nodes.push_back(node(fields.message(), 0)); break;
-        case FunctionProto::kAttributeProto: function.defaults.push_back(attribute(fields.message(), 0)); break;
+        case FunctionProto::kAttributeProto:
+          function.defaults.push_back(attribute(fields.message(), 0));
+          break;
         case FunctionProto::kOpsetImport: read_opset(fields.message(), function.opset); break;
         default: break;
       }

@@ -59,8 +59,8 @@ class Inference {
   Inference(const ir::Node& node, const std::vector<const Fact*>& operands) : node_(node), facts_(operands) {}
 
   Shape result_shape(int index) const {
- using namespace ir;
- using namespace ir::recurrent;
+    using namespace ir;
+    using namespace ir::recurrent;
     if (node_.is(kConstant)) return node_.attributes.get<Tensor>("value").shape();
     if (node_.is(kApply)) return elementwise();
     if (is_one_of(node_, {&kRectify, &kSoftmax, &kScan, &kReverse, &kSameShape})) return shape(0);
@@ -113,14 +113,15 @@ class Inference {
   bool rearranges_stored(const Shape& result) const {
     return moves_first() && facts_[0]->is_stored && product(result) != kAny &&
            product(result) <= product(shape(0)) &&
-           std::all_of(facts_.begin() + 1, facts_.end(), [](const Fact* fact) { return fact->is_constant(); });
+           std::all_of(facts_.begin() + 1, facts_.end(),
+                       [](const Fact* fact) { return fact->is_constant(); });
   }
 
  private:
   bool moves_first() const {
     using namespace ir;
-    return is_one_of(node_, {&kReshape, &kExpandDims, &kSqueeze, &kTranspose, &kStridedSlice, &kSplit, &kGather,
-                             &kReverse});
+    return is_one_of(node_, {&kReshape, &kExpandDims, &kSqueeze, &kTranspose, &kStridedSlice, &kSplit,
+                             &kGather, &kReverse});
   }
 
   int last() const { return static_cast<int>(facts_.size()) - 1; }
@@ -249,7 +250,9 @@ class Inference {
       }
       const int64_t step = std::clamp(steps[i], -kMaxCount, kMaxCount);
       const int64_t lowest = step > 0 ? 0 : -1;
-      const auto place = [&](int64_t at) { return std::clamp(at < 0 ? at + size : at, lowest, size + lowest); };
+      const auto place = [&](int64_t at) {
+        return std::clamp(at < 0 ? at + size : at, lowest, size + lowest);
+      };
       const int64_t distance = (place(end[i]) - place(begin[i])) * (step > 0 ? 1 : -1);
       size = divide_up(std::max<int64_t>(distance, 0), std::abs(step));
     }
@@ -270,7 +273,8 @@ class Inference {
 
   Shape multiplied() const {
     const Shape batch = broadcast(without_last(shape(0), 2), without_last(shape(1), 2));
-    return batch + Shape{shape(0).end()[integer("transpose_a") - 2], shape(1).end()[-1 - integer("transpose_b")]};
+    return batch +
+           Shape{shape(0).end()[integer("transpose_a") - 2], shape(1).end()[-1 - integer("transpose_b")]};
   }
 
   Shape contracted() const {
@@ -327,8 +331,8 @@ class Inference {
 }  // namespace
 
 bool Fact::is_constant() const {
-  return elements &&
-         (elements->dtype() != DType::kInt64 || std::ranges::count(elements->values<int64_t>(), kUnknown) == 0);
+  return elements && (elements->dtype() != DType::kInt64 ||
+                      std::ranges::count(elements->values<int64_t>(), kUnknown) == 0);
 }
 
 Fact infer(const ir::Node& node, int index, const std::vector<const Fact*>& operands) {
@@ -342,7 +346,8 @@ Fact infer(const ir::Node& node, int index, const std::vector<const Fact*>& oper
     if (!is_small(shape)) return fact;
     if (node.results[index].dtype == DType::kInt64)
       fact.elements = Tensor::of(shape, std::vector(shape.count(), kUnknown));
-    if (std::optional<Tensor> elements = inference.result_elements(index)) fact.elements = std::move(elements);
+    if (std::optional<Tensor> elements = inference.result_elements(index))
+      fact.elements = std::move(elements);
   } catch (const std::exception&) {
     fact.is_stored = false;  // If the node is at fault, a run meets the same error, and reports it.
   }

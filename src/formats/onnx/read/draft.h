@@ -20,8 +20,8 @@ inline constexpr int64_t kSmallCount = 2 * kHighestRank;
 // Stands for an int64 element that is not known. A real one of this value is only taken for unknown.
 inline constexpr int64_t kUnknown = std::numeric_limits<int64_t>::min() + 0x5eed;
 
-// What holds for a value whatever the inputs are. Unlike nn::ShapeProbes, it needs no sizes on which the whole
-// model runs, and a model from a file may take few.
+// What holds for a value whatever the inputs are. Unlike nn::ShapeProbes, it needs no sizes on which the
+// whole model runs, and a model from a file may take few.
 struct Fact {
   bool is_fixed() const { return shape && std::ranges::count(*shape, kAny) == 0; }
   bool is_constant() const;

@@ -46,7 +46,8 @@ struct Rows {
     require(0 <= first && first <= rank(whole) - axes, "its indices do not fit its data");
     const Term sizes = sizes_of(whole, first, first + axes);
     const Term count = reduce(kMultiply, sizes, sizes.index(0));
-    table = reshaped(whole, list_of({sizes_of(whole, 0, first), count, sizes_of(whole, first + axes, rank(whole))}));
+    table = reshaped(whole,
+                     list_of({sizes_of(whole, 0, first), count, sizes_of(whole, first + axes, rank(whole))}));
     ids = axes > 0 ? call(ir::kGatherAt, {numbered(sizes), from_start(coordinates, sizes)})
                    : broadcast_to(sizes.index(0), sizes_of(coordinates, 0, rank(coordinates) - 1));
   }
@@ -88,7 +89,8 @@ Term scatter_elements(const Site& in) {
 
 // The positions along `axis`, shaped to broadcast against a tensor of this rank.
 Term positions_along(Term length, int64_t axis, int64_t axes) {
-  return reshaped(positions(length), list_of({length, length.indices(Dims(axes - 1 - normalize_axis(axis, axes), 1))}));
+  return reshaped(positions(length),
+                  list_of({length, length.indices(Dims(axes - 1 - normalize_axis(axis, axes), 1))}));
 }
 
 Term one_hot(const Site& in) {
@@ -112,14 +114,17 @@ Term reverse_sequences(const Site& in) {
           "its time and batch are not the first two axes");
   const Layout layout(Dims{1 - time, time} + count_up(2, rank(in[0])));
   const Term steps = positions(length_of(in[0], time)), lengths = expand_dims(to_int64(in[1]), 1);
-  return layout.leave(gather_in_batches(layout.enter(in[0]), select(steps < lengths, lengths - 1 - steps, steps), 1));
+  return layout.leave(
+      gather_in_batches(layout.enter(in[0]), select(steps < lengths, lengths - 1 - steps, steps), 1));
 }
 
 Terms top_k(const Site& in) {
   decline_unless(in[0].dtype() != DType::kInt64, "on int64");
   const Term count = in.has("k") ? in[0].index(in.integer("k")) : scalar(in[1]);
   const Layout layout = Layout::of(in[0]).with_last(in.integer("axis", -1));
-  const auto oriented = [&](Term x) { return in.flag("largest", true) ? x : is_index(x.dtype()) ? -1 - x : -x; };
+  const auto oriented = [&](Term x) {
+    return in.flag("largest", true) ? x : is_index(x.dtype()) ? -1 - x : -x;
+  };
   const Terms top = call_all(ir::kTopK, {oriented(layout.enter(in[0])), count});
   return {layout.leave(oriented(top[0])), layout.leave(to_int64(top[1]))};
 }
@@ -133,11 +138,12 @@ Terms arg_extreme(const Site& in) {
   const Layout layout = Layout::of(in[0]);
   const int64_t axis = in.integer("axis", 0), place = layout.place(axis);
   const Term x = layout.enter(in[0]);
-  const Term found =
-      in.flag("select_last_index")
-          ? length_of(x, place) - 1 - first_extreme(kFunction, call(ir::kReverse, {x, x.indices({place})}), place)
-          : first_extreme(kFunction, x, place);
-  return in.flag("keepdims", true) ? layout.leave(expand_dims(found, place)) : layout.without({axis}).leave(found);
+  const Term found = in.flag("select_last_index")
+                         ? length_of(x, place) - 1 -
+                               first_extreme(kFunction, call(ir::kReverse, {x, x.indices({place})}), place)
+                         : first_extreme(kFunction, x, place);
+  return in.flag("keepdims", true) ? layout.leave(expand_dims(found, place))
+                                   : layout.without({axis}).leave(found);
 }
 
 Term hard_max(Term x) {

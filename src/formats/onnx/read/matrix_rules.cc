@@ -58,9 +58,10 @@ Term einsum(const Site& in) {
   std::string rest = equation.substr(0, arrow);
   require(equation.size() <= kLongest && std::ranges::count(rest, ',') == in.size() - 1, "its equation ",
           excerpt(equation), " is not for ", in.size(), " inputs");
-  const std::string result = arrow != std::string::npos
-                                 ? equation.substr(arrow + 2)
-                                 : labels_of(rest, [&](char label) { return std::ranges::count(rest, label) == 1; });
+  const std::string result =
+      arrow != std::string::npos
+          ? equation.substr(arrow + 2)
+          : labels_of(rest, [&](char label) { return std::ranges::count(rest, label) == 1; });
   if (in.size() == 1) return nn::einsum(rest + "->" + result, in[0]);
   Term total = in[0];
   for (int i = 1; i < in.size(); ++i) {
@@ -68,7 +69,8 @@ Term einsum(const Site& in) {
     rest.erase(0, pair.size());
     const std::string later = rest + result;
     const std::string kept =
-        rest.empty() ? result : labels_of(pair, [&](char label) { return later.find(label) != std::string::npos; });
+        rest.empty() ? result
+                     : labels_of(pair, [&](char label) { return later.find(label) != std::string::npos; });
     total = nn::einsum(text(pair, "->", kept), {total, in[i]});
     rest.insert(0, kept);
   }
@@ -85,7 +87,8 @@ Term split_heads(const Site& in, Term x, const char* attribute) {
 }
 
 Term merge_heads(Term x) {
-  return reshaped(transposed(x, {0, 2, 1, 3}), list_of({sizes_of(x, {0, 2}), length_of(x, 1) * length_of(x, 3)}));
+  return reshaped(transposed(x, {0, 2, 1, 3}),
+                  list_of({sizes_of(x, {0, 2}), length_of(x, 1) * length_of(x, 3)}));
 }
 
 enum AttentionInput { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kKeyCounts };
@@ -96,7 +99,8 @@ std::optional<Term> attention_bias(const Site& in, Term query, Term key) {
   const Term zero = query.like(0), never = query.like(-INFINITY);
   const auto forbid = [&](Term where) { bias = select(where, never, bias.value_or(zero)); };
   if (in.has(kMask)) {
-    const Term mask = in[kMask].dtype() == DType::kBool ? select(in[kMask], zero, never) : to_float(in[kMask]);
+    const Term mask =
+        in[kMask].dtype() == DType::kBool ? select(in[kMask], zero, never) : to_float(in[kMask]);
     const Dims last = {normalize_axis(-1, rank(mask))};
     const Term missing = spread(length_of(key, 2) - length_of(mask, -1), last, rank(mask), 0);
     bias = padded(mask, mask.indices(Dims(rank(mask), 0)), missing, never);
@@ -156,32 +160,37 @@ Term rotary_embedding(const Site& in) {
   const auto part = [&](Term begin, Term end, int64_t step) {
     return sliced(x, spread(begin, {3}, 4, 0), spread(end, {3}, 4, INT64_MAX), x.indices({1, 1, 1, step}));
   };
-  const auto factor = [&](Term cache) { return expand_dims(in.has(3) ? nn::gather(cache, in[3], 0) : cache, 2); };
+  const auto factor = [&](Term cache) {
+    return expand_dims(in.has(3) ? nn::gather(cache, in[3], 0) : cache, 2);
+  };
   const bool is_interleaved = in.flag("interleaved");
   const Term real = is_interleaved ? part(x.index(0), width, 2) : part(x.index(0), half, 1);
   const Term imaginary = is_interleaved ? part(x.index(1), width, 2) : part(half, width, 1);
   const Term cosine = factor(in[1]), sine = factor(in[2]);
   const int64_t axis = is_interleaved ? 4 : 3;
-  const Term pairs = concatenate(
-      {expand_dims(real * cosine - imaginary * sine, axis), expand_dims(real * sine + imaginary * cosine, axis)}, axis);
+  const Term pairs = concatenate({expand_dims(real * cosine - imaginary * sine, axis),
+                                  expand_dims(real * sine + imaginary * cosine, axis)},
+                                 axis);
   const Term turned = reshaped(pairs, list_of({sizes_of(x, 0, 3), width}));
-  const Term y = steps_first.leave(given > 0 ? concatenate({turned, part(width, x.index(INT64_MAX), 1)}, 3) : turned);
+  const Term y =
+      steps_first.leave(given > 0 ? concatenate({turned, part(width, x.index(INT64_MAX), 1)}, 3) : turned);
   return rank(in[0]) == 3 ? merge_heads(y) : y;
 }
 
 }  // namespace
 
 void add_matrix_rules(Rules& rules) {
-  rules.add(kOnFloats, {
-                           {"Attention",
-                            "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode "
-                            "right_window_size scale softcap softmax_precision",
-                            attention},
-                           {"Einsum", "equation", by<einsum>},
-                           {"Gemm", "alpha beta transA transB", by<gemm>},
-                           {"MatMul", "", [](Term a, Term b) { return matmul(a, b); }},
-                           {"RotaryEmbedding", "interleaved num_heads rotary_embedding_dim", by<rotary_embedding>},
-                       });
+  rules.add(kOnFloats,
+            {
+                {"Attention",
+                 "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode "
+                 "right_window_size scale softcap softmax_precision",
+                 attention},
+                {"Einsum", "equation", by<einsum>},
+                {"Gemm", "alpha beta transA transB", by<gemm>},
+                {"MatMul", "", [](Term a, Term b) { return matmul(a, b); }},
+                {"RotaryEmbedding", "interleaved num_heads rotary_embedding_dim", by<rotary_embedding>},
+            });
 }
 
 }  // namespace wootz::formats::onnx::reading

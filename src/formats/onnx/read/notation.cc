@@ -184,8 +184,8 @@ std::optional<Layout> Layout::shared_by(const Terms& operands) {
     const ir::Value origin = (inner ? inner->operand : operand).value;
     const ir::Node& producer = operand.builder->graph().producer(origin);
     if (fact(operand).is_stored || producer.is(ir::kConstant) || producer.is(ir::kBroadcastTo)) continue;
-    const std::tuple<int64_t, int64_t, int> claim = {shape.rank(), shape.rank() - std::ranges::count(shape, 1),
-                                                     origin.node};
+    const std::tuple<int64_t, int64_t, int> claim = {
+        shape.rank(), shape.rank() - std::ranges::count(shape, 1), origin.node};
     if (claim <= best) continue;
     best = claim;
     leader = operand;

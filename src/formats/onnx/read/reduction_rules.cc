@@ -52,8 +52,9 @@ Terms reduction(const Site& in) {
 
 template <ir::Function kFunction>
 Terms running_total(const Site& in) {
-  return call(ir::kScan, {in[0], in[1]},
-              {{"function", kFunction}, {"exclusive", in.flag("exclusive")}, {"reverse", in.flag("reverse")}});
+  return call(
+      ir::kScan, {in[0], in[1]},
+      {{"function", kFunction}, {"exclusive", in.flag("exclusive")}, {"reverse", in.flag("reverse")}});
 }
 
 // `formula` takes x and those axes in the layout that x is in.
@@ -103,8 +104,8 @@ Term group_norm(const Site& in) {
   };
   const Term pixels = reduce(kMultiply, sizes_of(x, 1, axes - 1), x.index(0));
   const Term rows = reshaped(x, list_of({length_of(x, 0), pixels, channels}));
-  const Term y =
-      nn::normalized(rows, nn::group_moments(rows, groups), spread_out(in[1]), spread_out(in[2]), epsilon_of(in));
+  const Term y = nn::normalized(rows, nn::group_moments(rows, groups), spread_out(in[1]), spread_out(in[2]),
+                                epsilon_of(in));
   return layout.leave(reshaped(y, sizes_of(x, 0, axes)));
 }
 
@@ -151,13 +152,16 @@ Term length_norm(const Site& in) {
 
 template <Term (*kFormula)(Term, const Over&)>
 Terms global_pool(const Site& in) {
-  return in_own_layout(in[0], count_up(2, rank(in[0])), [](Term x, Term axes) { return kFormula(x, {axes, true}); });
+  return in_own_layout(in[0], count_up(2, rank(in[0])), [](Term x, Term axes) {
+    return kFormula(x, {axes, true});
+  });
 }
 
 Term global_length_pool(const Site& in) {
   const auto order = static_cast<double>(in.integer("p", 2));
   return in_own_layout(in[0], count_up(2, rank(in[0])), [&](Term x, Term axes) {
-    return compute(kPow, {sum(compute(kPow, {compute(kAbs, x), x.like(order)}), {axes, true}), x.like(1 / order)});
+    return compute(kPow,
+                   {sum(compute(kPow, {compute(kAbs, x), x.like(order)}), {axes, true}), x.like(1 / order)});
   });
 }
 

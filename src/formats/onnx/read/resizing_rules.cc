@@ -31,7 +31,8 @@ class Resizer {
                                          {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
                                           "align_corners", "asymmetric", "tf_half_pixel_for_nn"})),
         rounding_(is_old_ ? kDown
-                          : in.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+                          : in.choice("nearest_mode",
+                                      {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
         axes_(normalize_axes(in.integers("axes", count_up(0, rank(in[0]))), rank(in[0]))) {
     if (mode_ == kBilinear) mode_ = kLinear;
     decline_unless(mode_ == kNearest || in[0].dtype() == DType::kFloat32, "on ", in[0].dtype());
@@ -55,12 +56,14 @@ class Resizer {
   }
 
   Term measure_by_scales() {
-    const Term scales = in_.has("scales")
-                            ? in_.draft.literal(Tensor::of({std::ssize(in_.reals("scales"))}, in_.reals("scales")))
-                            : in_[is_old_ ? 1 : 2];
+    const Term scales =
+        in_.has("scales")
+            ? in_.draft.literal(Tensor::of({std::ssize(in_.reals("scales"))}, in_.reals("scales")))
+            : in_[is_old_ ? 1 : 2];
     for (int64_t i = 0; i < axes_.rank(); ++i) {
       const Term from = length_of(in_[0], axes_[i]), scale = entry(scales, i);
-      if (find_number(scale) != 1) stretches_.push_back({axes_[i], from, to_int64(to_float(from) * scale), scale});
+      if (find_number(scale) != 1)
+        stretches_.push_back({axes_[i], from, to_int64(to_float(from) * scale), scale});
     }
     return in_[0];
   }
@@ -71,20 +74,23 @@ class Resizer {
     const Term ratios = to_float(in_[3]) / to_float(sizes_of(x, axes_));
     for (int64_t i = 0; i < axes_.rank(); ++i) {
       const Term from = length_of(x, axes_[i]);
-      const Term scale = policy == 0 ? entry(ratios, i) : reduce(policy == 1 ? kMinimum : kMaximum, ratios, x.index(0));
+      const Term scale =
+          policy == 0 ? entry(ratios, i) : reduce(policy == 1 ? kMinimum : kMaximum, ratios, x.index(0));
       const Term to = policy == 0 ? entry(in_[3], i) : to_int64(to_float(from) * scale + 0.5);
       if (find_number(to - from) != 0 || policy != 0) stretches_.push_back({axes_[i], from, to, scale});
     }
     is_exact_ = policy == 0;
     if (policy != 0 || in_.has("axes") || rank(x) != 4) return x;
-    // Sizes for all four axes nearly always repeat the batch's and the channels'. That is checked in each run.
+    // Sizes for all four axes nearly always repeat the batch's and the channels'. That is checked in each
+    // run.
     const bool ends_in_channels = stretches_.empty() || stretches_.back().axis != 3;
     Dims kept;
     for (const Stretch& stretch : stretches_) {
       const bool is_pixels = stretch.axis > (ends_in_channels ? 0 : 1);
       if (!is_pixels && !find_number(stretch.to - stretch.from)) kept.push_back(stretch.axis);
     }
-    std::erase_if(stretches_, [&](const Stretch& stretch) { return std::ranges::count(kept, stretch.axis) > 0; });
+    std::erase_if(stretches_,
+                  [&](const Stretch& stretch) { return std::ranges::count(kept, stretch.axis) > 0; });
     if (kept.empty()) return x;
     const Layout layout = Layout::of(x);
     Terms sizes;
@@ -98,7 +104,8 @@ class Resizer {
     const double scale = find_number(stretch.scale).value_or(0);
     const bool doubles = scale >= 1 && scale == std::exp2(std::round(std::log2(scale)));
     if (mode_ == kNearest) {
-      return doubles && (coordinates_ == kAsymmetric ? rounding_ == kDown : coordinates_ <= kPyTorch && rounding_ <= kHalfUp);
+      return doubles && (coordinates_ == kAsymmetric ? rounding_ == kDown
+                                                     : coordinates_ <= kPyTorch && rounding_ <= kHalfUp);
     }
     if (mode_ != kLinear || coordinates_ == kHalfPixelForNearest || in_.flag("antialias")) return false;
     if (coordinates_ == kCorners || doubles) return true;
@@ -108,7 +115,8 @@ class Resizer {
   std::optional<Term> by_engine(Term x) const {
     if (rank(x) != 4 || x.dtype() != DType::kFloat32 || stretches_.empty()) return std::nullopt;
     const auto is_last = [](const Stretch& stretch) { return stretch.axis == 3; };
-    const Layout layout = std::ranges::any_of(stretches_, is_last) ? Layout::channels_last(4) : Layout({0, 1, 2, 3});
+    const Layout layout =
+        std::ranges::any_of(stretches_, is_last) ? Layout::channels_last(4) : Layout({0, 1, 2, 3});
     const Term images = layout.enter(x);
     Terms size = {length_of(images, 1), length_of(images, 2)};
     for (const Stretch& stretch : stretches_) {
@@ -120,13 +128,14 @@ class Resizer {
                                     : coordinates_ == kAsymmetric ? ir::Alignment::kOrigin
                                                                   : ir::Alignment::kCentres;
     const auto interpolation = mode_ == kNearest ? ir::Interpolation::kNearest : ir::Interpolation::kBilinear;
-    return layout.leave(
-        call(ir::kResize, {images, list_of(size)}, {{"interpolation", interpolation}, {"alignment", alignment}}));
+    return layout.leave(call(ir::kResize, {images, list_of(size)},
+                             {{"interpolation", interpolation}, {"alignment", alignment}}));
   }
 
   // Where each new pixel lies among the old ones.
   Term places_of(const Stretch& stretch) const {
-    const Term pixels = to_float(positions(stretch.to)), from = to_float(stretch.from), to = to_float(stretch.to);
+    const Term pixels = to_float(positions(stretch.to)), from = to_float(stretch.from),
+               to = to_float(stretch.to);
     const Term centres = (pixels + 0.5) / stretch.scale;
     switch (coordinates_) {
       case kSymmetric: return from / 2 * (1 - to / (from * stretch.scale)) + centres - 0.5;
@@ -142,7 +151,8 @@ class Resizer {
     const Term down = compute(kFloor, places), up = compute(kCeil, places);
     if (is_old_) return select(scale < 1, up, down);
     if (rounding_ == kDown || rounding_ == kUp) return rounding_ == kDown ? down : up;
-    return rounding_ == kHalfDown ? select(places - down > 0.5, up, down) : select(places - down < 0.5, down, up);
+    return rounding_ == kHalfDown ? select(places - down > 0.5, up, down)
+                                  : select(places - down < 0.5, down, up);
   }
 
   Term weight_at(Term distance) const {

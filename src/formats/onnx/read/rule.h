@@ -121,6 +121,10 @@ class Rules {
 // Applies a function of the last axis as Softmax and its kin do.
 Term along_classes(const Site& site, Term (*function)(Term));
 
+// A loop over the first axis of the sequences. `body` takes the states and a row of each sequence, and gives
+// the next states and then what is to be stacked. The results are the last states and the stacks.
+Terms scan(const Terms& states, const Terms& sequences, FunctionRef<Terms(const Terms&)> body);
+
 void add_arithmetic_rules(Rules& rules);
 void add_control_rules(Rules& rules);
 void add_indexing_rules(Rules& rules);

@@ -17,10 +17,13 @@ Term tensor_of(const Site& in) {
 }
 
 Term constant(const Site& in) {
-  const auto list = [&](const auto& values) { return in.draft.literal(Tensor::of({std::ssize(values)}, values)); };
+  const auto list = [&](const auto& values) {
+    return in.draft.literal(Tensor::of({std::ssize(values)}, values));
+  };
   if (in.has("value_int")) return scalar(list(Dims{in.integer("value_int")}));
   if (in.has("value_ints")) return list(in.integers("value_ints"));
-  if (in.has("value_float")) return in.draft.literal(Tensor::filled(DType::kFloat32, {}, in.real("value_float", 0)));
+  if (in.has("value_float"))
+    return in.draft.literal(Tensor::filled(DType::kFloat32, {}, in.real("value_float", 0)));
   return in.has("value_floats") ? list(in.reals("value_floats")) : tensor_of(in);
 }
 
@@ -70,9 +73,11 @@ Term reshape(const Site& in) {
   const auto may_be_zero = [](int64_t size) { return size == 0 || size == kUnknown; };
   if (in.flag("allowzero") || std::ranges::none_of(given, may_be_zero)) return reshaped(x, wanted);
   const int64_t count = known_count(wanted, "axes");
-  require(count <= kHighestRank && rank(wanted) == 1, "its shape is not a list of at most ", kHighestRank, " sizes");
+  require(count <= kHighestRank && rank(wanted) == 1, "its shape is not a list of at most ", kHighestRank,
+          " sizes");
   const Term zeros = x.indices(Dims(count, 0));
-  const Term own = nn::slice(list_of({fact(x).shape ? sizes_of(x, 0, rank(x)) : shape_of(x), zeros}), 0, 0, count, 1);
+  const Term own =
+      nn::slice(list_of({fact(x).shape ? sizes_of(x, 0, rank(x)) : shape_of(x), zeros}), 0, 0, count, 1);
   // Each size comes from where it is best known.
   Dims places = count_up(0, count);
   for (int64_t i = 0; i < count; ++i) places[i] += count * (given[i] == 0 ? 1 : given[i] == kUnknown ? 2 : 0);
@@ -96,7 +101,8 @@ Term squeeze(const Site& in) {
     return call(ir::kSqueeze, {x, axes});
   const Dims dropped = known_integers(axes, "axes");
   const Layout layout = Layout::of(x);
-  return layout.without(dropped).leave(call(ir::kSqueeze, {layout.enter(x), x.indices(layout.places(dropped))}));
+  return layout.without(dropped).leave(
+      call(ir::kSqueeze, {layout.enter(x), x.indices(layout.places(dropped))}));
 }
 
 Term unsqueeze(const Site& in) {
@@ -141,15 +147,16 @@ Terms split(const Site& in) {
   constexpr int64_t kMostPieces = 1 << 16;
   const Term x = in[0];
   const int64_t axis = in.integer("axis", 0), count = std::ssize(in.node.outputs);
-  require(0 < count && count <= kMostPieces && in.integer("num_outputs", count) == count, "it cannot have ", count,
-          " outputs");
+  require(0 < count && count <= kMostPieces && in.integer("num_outputs", count) == count, "it cannot have ",
+          count, " outputs");
   Term sizes = in.setting("split", 1).value_or(x.indices({}));
   if (in.has("num_outputs") && count > 1) {  // The last part may be shorter.
     const Term length = length_of(x, axis), each = quotient(length + x.index(count - 1), x.index(count));
     sizes = list_of({broadcast_to(each, x.indices({count - 1})), length - each * x.index(count - 1)});
   }
   const Layout layout = Layout::of(x);
-  Terms parts = call_all(ir::kSplit, {layout.enter(x), sizes, x.index(layout.place(axis))}, {{"parts", count}});
+  Terms parts =
+      call_all(ir::kSplit, {layout.enter(x), sizes, x.index(layout.place(axis))}, {{"parts", count}});
   for (Term& part : parts) part = layout.leave(part);
   return parts;
 }
@@ -169,7 +176,8 @@ Term slice(const Site& in) {
   const auto entries = [&](Term values, int64_t otherwise) {
     return spread(values, layout.places(axes), rank(in[0]), otherwise);
   };
-  return layout.leave(sliced(layout.enter(in[0]), entries(begin, 0), entries(*ends, INT64_MAX), entries(steps, 1)));
+  return layout.leave(
+      sliced(layout.enter(in[0]), entries(begin, 0), entries(*ends, INT64_MAX), entries(steps, 1)));
 }
 
 // Pads with the nearest element, or with those from the other end.
@@ -196,7 +204,8 @@ Term pad(const Site& in) {
   const Term before = spread(nn::slice(pads, 0, 0, places.rank(), 1), places, rank(x), 0);
   const Term after = spread(nn::slice(pads, 0, places.rank(), INT64_MAX, 1), places, rank(x), 0);
   if (mode == kConstant) {
-    const Term value = in.has(2) ? scalar(in[2]) : cast(to_float(x.index(0)).like(in.real("value", 0)), x.dtype());
+    const Term value =
+        in.has(2) ? scalar(in[2]) : cast(to_float(x.index(0)).like(in.real("value", 0)), x.dtype());
     return layout.leave(padded(x, before, after, value));
   }
   return layout.leave(padded(x, before, after, [&](Term rest, Term paddings) {
@@ -213,10 +222,12 @@ Term move_blocks(const Site& in, bool to_space) {
   const bool is_depth_first = in.choice("mode", {"DCR", "CRD"}) == 1;
   const Layout layout = Layout::channels_last(4);
   const Term x = layout.enter(in[0]), block = x.index(side);
-  const Term batch = length_of(x, 0), height = length_of(x, 1), width = length_of(x, 2), depth = length_of(x, 3);
+  const Term batch = length_of(x, 0), height = length_of(x, 1), width = length_of(x, 2),
+             depth = length_of(x, 3);
   if (to_space) {
     const Term channels = quotient(depth, block * block);
-    const Term pixel = list_of(is_depth_first ? Terms{channels, block, block} : Terms{block, block, channels});
+    const Term pixel =
+        list_of(is_depth_first ? Terms{channels, block, block} : Terms{block, block, channels});
     const Term y = transposed(reshaped(x, list_of({batch, height, width, pixel})),
                               is_depth_first ? Dims{0, 1, 4, 2, 5, 3} : Dims{0, 1, 3, 2, 4, 5});
     return layout.leave(reshaped(y, list_of({batch, height * block, width * block, channels})));
@@ -245,21 +256,25 @@ void add_shape_rules(Rules& rules) {
                             {"Size", "", [](Term x) { return count_of(x); }},
                         });
   rules.add(kMoving | kOnSequences, {{"Identity", "", [](Term x) { return x; }}});
-  rules.add(kMoving, {
-                         {"Concat", "axis", by<concat>},
-                         {"DepthToSpace", "blocksize mode", [](const Site& in) { return move_blocks(in, true); }},
-                         {"Expand", "", by<expand>},
-                         {"Flatten", "axis", by<flatten>},
-                         {"Pad", "mode pads value", by<pad>},
-                         {"Reshape", "allowzero", by<reshape>},
-                         {"Slice", "axes ends starts", by<slice>},
-                         {"SpaceToDepth", "blocksize mode", [](const Site& in) { return move_blocks(in, false); }},
-                         {"Split", "axis num_outputs split", split},
-                         {"Squeeze", "axes", by<squeeze>},
-                         {"Tile", "", [](Term x, Term multiples) { return call(ir::kTile, {x, multiples}); }},
-                         {"Transpose", "perm", by<transpose>},
-                         {"Unsqueeze", "axes", by<unsqueeze>},
-                     });
+  rules.add(kMoving,
+            {
+                {"Concat", "axis", by<concat>},
+                {"DepthToSpace", "blocksize mode", [](const Site& in) { return move_blocks(in, true); }},
+                {"Expand", "", by<expand>},
+                {"Flatten", "axis", by<flatten>},
+                {"Pad", "mode pads value", by<pad>},
+                {"Reshape", "allowzero", by<reshape>},
+                {"Slice", "axes ends starts", by<slice>},
+                {"SpaceToDepth", "blocksize mode", [](const Site& in) { return move_blocks(in, false); }},
+                {"Split", "axis num_outputs split", split},
+                {"Squeeze", "axes", by<squeeze>},
+                {"Tile", "",
+                 [](Term x, Term multiples) {
+                   return call(ir::kTile, {x, multiples});
+                 }},
+                {"Transpose", "perm", by<transpose>},
+                {"Unsqueeze", "axes", by<unsqueeze>},
+            });
 }
 
 }  // namespace wootz::formats::onnx::reading

@@ -42,7 +42,9 @@ const Format* find_format(DataType type) {
   return found != std::end(kFormats) ? found : nullptr;
 }
 
-int64_t raw_bytes(const StoredTensor& tensor) { return tensor.shape.count() * find_format(tensor.type)->bytes; }
+int64_t raw_bytes(const StoredTensor& tensor) {
+  return tensor.shape.count() * find_format(tensor.type)->bytes;
+}
 
 // Sets an element from the bits that a file has for it.
 void put(const Tensor& tensor, int64_t at, DataType type, uint64_t bits) {
@@ -111,10 +113,10 @@ bool is_foreign(DataType type) {
 
 std::string name_of(DataType type) {
   static constexpr const char* kNames[] = {
-      "undefined",    "float32",        "uint8",      "int8",           "uint16",    "int16",
-      "int32",        "int64",          "string",     "bool",           "float16",   "float64",
-      "uint32",       "uint64",         "complex64",  "complex128",     "bfloat16",  "float8e4m3fn",
-      "float8e4m3fnuz", "float8e5m2",   "float8e5m2fnuz", "uint4",      "int4",      "float4e2m1"};
+      "undefined",      "float32",    "uint8",          "int8",       "uint16",   "int16",
+      "int32",          "int64",      "string",         "bool",       "float16",  "float64",
+      "uint32",         "uint64",     "complex64",      "complex128", "bfloat16", "float8e4m3fn",
+      "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",     "float4e2m1"};
   const auto number = static_cast<size_t>(type);
   return number < std::size(kNames) ? kNames[number] : text("type ", number);
 }
@@ -172,11 +174,12 @@ Storage::Place Storage::locate_external(const StoredTensor& tensor) const {
   const fs::path file = failure ? folder : fs::canonical(folder / relative, failure);
   if (failure) {
     throw Error(ErrorCode::kIo,
-                text("cannot read its external data ", excerpt(location), ", which must lie beside the model: ",
-                     failure.message()),
+                text("cannot read its external data ", excerpt(location),
+                     ", which must lie beside the model: ", failure.message()),
                 failure.value());
   }
-  require_inside(std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end() &&
+  require_inside(std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first ==
+                     folder.end() &&
                  fs::is_regular_file(file, failure));
 
   const int64_t size = InputFile(file).size();

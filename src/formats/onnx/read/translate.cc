@@ -125,7 +125,8 @@ class Translator final : public Surroundings {
     storage_.check(tensor);
     if (dtype != DType::kFloat32 || tensor.shape.empty()) return draft_.literal(storage_.load(tensor));
     if (tensor.shape.count() > kSmallCount) return draft_.stored(tensor, name, std::nullopt);
-    return is_weight ? draft_.stored(tensor, name, storage_.load(tensor)) : draft_.literal(storage_.load(tensor));
+    return is_weight ? draft_.stored(tensor, name, storage_.load(tensor))
+                     : draft_.literal(storage_.load(tensor));
   }
 
   Term next_seed() override { return seed_ + seed_.indices({++draws_, 0}); }
@@ -170,7 +171,8 @@ class Translator final : public Surroundings {
 
   const LocalFunction* find_function(const Node& node) const {
     const auto found = description_.functions.find(node.op);
-    return found != description_.functions.end() && Rules::find(node.op) == nullptr ? &found->second : nullptr;
+    return found != description_.functions.end() && Rules::find(node.op) == nullptr ? &found->second
+                                                                                    : nullptr;
   }
 
   void enter(const Scope& scope, const std::string& source) {
@@ -201,13 +203,15 @@ class Translator final : public Surroundings {
   }
 
   // Whether a model can have it as an input or an output.
-  bool admit_port(const ValueInfo& port, const char* role, const std::optional<Shape>& shape, bool is_tensor) {
+  bool admit_port(const ValueInfo& port, const char* role, const std::optional<Shape>& shape,
+                  bool is_tensor) {
     const auto refuse = [&](const std::string& reason) {
       lacks_.add(role + reason, port.name);
       return false;
     };
     if (!is_tensor) return refuse(" that are not tensors");
-    if (port.type != DataType::kUndefined && !find_dtype(port.type)) return refuse(" of " + name_of(port.type));
+    if (port.type != DataType::kUndefined && !find_dtype(port.type))
+      return refuse(" of " + name_of(port.type));
     if (!shape) return refuse(" whose number of axes is not given");
     return shape->rank() <= nn::kMaxRank || refuse(text(" of more than ", nn::kMaxRank, " axes"));
   }
@@ -229,7 +233,8 @@ class Translator final : public Surroundings {
     if (is_foreign(binding.foreign_type) && term.dtype() == DType::kFloat32)
       lacks_.add("outputs of " + name_of(binding.foreign_type), output.name);
     // Nothing relies on an output's sizes, so the file may tell the others. Its batch is often stale, though.
-    for (int64_t axis = 1; output.shape && output.shape->rank() == shape->rank() && axis < shape->rank(); ++axis) {
+    for (int64_t axis = 1; output.shape && output.shape->rank() == shape->rank() && axis < shape->rank();
+         ++axis) {
       if ((*shape)[axis] == kAny) (*shape)[axis] = (*output.shape)[axis];
     }
     ends.output_ports.push_back({output.name, term.dtype(), *shape});
@@ -257,7 +262,8 @@ class Translator final : public Surroundings {
       results.resize(node.outputs.size(), {.node = &node});
       for (size_t i = 0; i < results.size(); ++i) {
         const std::string& output = node.outputs[i];
-        require(output.empty() || scope.values.emplace(output, with_declared_rank(results[i], output, scope)).second,
+        require(output.empty() ||
+                    scope.values.emplace(output, with_declared_rank(results[i], output, scope)).second,
                 "the value ", excerpt(output), " is made twice");
       }
     }
@@ -332,7 +338,8 @@ class Translator final : public Surroundings {
   Bindings inline_function(const LocalFunction& function, const Site& call, const Scope& outer) {
     const Graph& body = function.body;
     require(call.inputs.size() <= body.inputs.size(), "its function takes ", body.inputs.size(), " inputs");
-    Scope scope{nullptr, function.opset.value_or(outer.opset), call.attributes, source_ + '/', outer.depth + 1};
+    Scope scope{nullptr, function.opset.value_or(outer.opset), call.attributes, source_ + '/',
+                outer.depth + 1};
     for (const Attribute& attribute : function.defaults) scope.arguments.emplace(attribute.name, &attribute);
     open(body, scope);
     for (int i = 0; i < std::ssize(body.inputs); ++i) {

@@ -43,10 +43,13 @@ struct Windows {
   Term steps() const { return reach.indices(strides); }
   Term pixels_of(Term x) const { return sizes_of(x, 1, 1 + axes); }
 
-  Margins given() const { return {reach.indices(pads.slice(0, axes)), reach.indices(pads.slice(axes, 2 * axes))}; }
+  Margins given() const {
+    return {reach.indices(pads.slice(0, axes)), reach.indices(pads.slice(axes, 2 * axes))};
+  }
 
   Margins shared_out(Term total) const {
-    const Term before = quotient(maximum(total, total.like(0)) + (auto_pad == kSameUpper ? 0 : 1), total.like(2));
+    const Term before =
+        quotient(maximum(total, total.like(0)) + (auto_pad == kSameUpper ? 0 : 1), total.like(2));
     return {before, total - before};
   }
 
@@ -119,8 +122,8 @@ Term convolve(const Site& in) {
   // The engine finds the groups from the channels, and would take a wrong number of those for other groups.
   const Term channels = length_of(work.filter, 2) * work.x.index(work.groups);
   const std::optional<double> excess = find_number(length_of(work.x, -1) - channels);
-  require(excess.value_or(0) == 0, "its input ", nn::shape_text(known_shape(in[0])), " does not fit its filter ",
-          nn::shape_text(known_shape(in[1])), " in ", work.groups, " groups");
+  require(excess.value_or(0) == 0, "its input ", nn::shape_text(known_shape(in[0])),
+          " does not fit its filter ", nn::shape_text(known_shape(in[1])), " in ", work.groups, " groups");
   Term x = excess ? work.x : reshaped(work.x, list_of({sizes_of(work.x, 0, rank(work.x) - 1), channels}));
   Dims paddings;
   if (const Margins margins = windows.margins(x); are_known(margins)) {
@@ -139,11 +142,13 @@ Term convolve_transposed(const Site& in) {
   const Windows& windows = work.windows;
   const Term x = work.x, extra = x.indices(Windows::list(in, "output_padding", windows.axes, 0));
   const Term whole = (windows.pixels_of(x) - 1) * windows.steps() + windows.reach;
-  Margins cut = windows.is_same() ? windows.shared_out(windows.reach + extra - windows.steps()) : windows.given();
+  Margins cut =
+      windows.is_same() ? windows.shared_out(windows.reach + extra - windows.steps()) : windows.given();
   if (in.has("output_shape")) {
     const Dims sizes = in.integers("output_shape");
     require(sizes.rank() >= windows.axes, "its output_shape is ", sizes);
-    cut = windows.shared_out(whole + extra - x.indices(sizes.slice(sizes.rank() - windows.axes, sizes.rank())));
+    cut =
+        windows.shared_out(whole + extra - x.indices(sizes.slice(sizes.rank() - windows.axes, sizes.rank())));
   }
   cut.after = cut.after - extra;
   // The engine cuts what is known, and lets the result run on by less than a stride.
@@ -165,7 +170,8 @@ Term slide(ir::Function function, Term x, int64_t axis, int64_t taps, int64_t di
   constexpr int64_t kMostTaps = 256;
   decline_unless(taps <= kMostTaps, "with such a window of more than ", kMostTaps, " taps");
   const auto tap = [&](int64_t number) {
-    return nn::slice(x, axis, number * dilation, number + 1 < taps ? (number + 1 - taps) * dilation : INT64_MAX, stride);
+    return nn::slice(x, axis, number * dilation,
+                     number + 1 < taps ? (number + 1 - taps) * dilation : INT64_MAX, stride);
   };
   Term total = tap(0);
   for (int64_t number = 1; number < taps; ++number) total = compute(function, {total, tap(number)});
@@ -194,11 +200,13 @@ class Pooler {
 
   Term average(bool counts_margins) const {
     const std::optional<Term> y =
-        counts_margins ? by_engine(ir::Pooling::kAverage, with_margins(x_, margins_, 0), {overhang_ * 0, overhang_})
-                       : by_engine(ir::Pooling::kAverage, x_, all_margins());
+        counts_margins
+            ? by_engine(ir::Pooling::kAverage, with_margins(x_, margins_, 0), {overhang_ * 0, overhang_})
+            : by_engine(ir::Pooling::kAverage, x_, all_margins());
     if (y) return layout_.leave(*y);
     const Term ones = broadcast_to(x_.like(1), list_of({x_.index(1), windows_.pixels_of(x_), x_.index(1)}));
-    const Term counted = with_margins(with_margins(ones, margins_, counts_margins ? 1 : 0), {overhang_ * 0, overhang_}, 0);
+    const Term counted =
+        with_margins(with_margins(ones, margins_, counts_margins ? 1 : 0), {overhang_ * 0, overhang_}, 0);
     return layout_.leave(sum(x_) / by_taps(kAdd, counted));
   }
 
@@ -213,9 +221,11 @@ class Pooler {
 
   // It leaves the margins out, and has no dilations or third dimension.
   std::optional<Term> by_engine(ir::Pooling pooling, Term x, const Margins& margins) const {
-    const bool is_given = is_at_least(windows_.reach - margins.before, 1) && is_at_least(windows_.reach - margins.after, 1);
+    const bool is_given =
+        is_at_least(windows_.reach - margins.before, 1) && is_at_least(windows_.reach - margins.after, 1);
     const bool is_same = windows_.auto_pad == kSameUpper && !are_known(margins);
-    if (windows_.axes > 2 || std::ranges::max(windows_.dilations) > 1 || !(is_given || is_same)) return std::nullopt;
+    if (windows_.axes > 2 || std::ranges::max(windows_.dilations) > 1 || !(is_given || is_same))
+      return std::nullopt;
     return windows_.in_two_dimensions(x, [&](Term images) {
       return call(ir::kPool, images,
                   {{"pooling", pooling},
@@ -244,7 +254,9 @@ Term local_response_norm(const Site& in) {
   require(size > 0, "its size is ", size);
   const Layout layout = Layout::of(in[0]);
   const Term x = layout.enter(in[0]);
-  const auto margin = [&](int64_t channels) { return spread(x.index(channels), {layout.place(1)}, rank(x), 0); };
+  const auto margin = [&](int64_t channels) {
+    return spread(x.index(channels), {layout.place(1)}, rank(x), 0);
+  };
   const Term squares = padded(square(x), margin((size - 1) / 2), margin(size / 2), x.like(0));
   const Term energy = slide(kAdd, squares, layout.place(1), size, 1, 1);
   const Term base = energy * (in.real("alpha", 1e-4) / static_cast<double>(size)) + in.real("bias", 1);
@@ -254,19 +266,20 @@ Term local_response_norm(const Site& in) {
 }  // namespace
 
 void add_window_rules(Rules& rules) {
-  rules.add(kOnFloats,
-            {
-                {"Conv", "auto_pad dilations group kernel_shape pads strides", by<convolve>},
-                {"ConvTranspose", "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
-                 by<convolve_transposed>},
-                {"AveragePool", "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
-                 [](const Site& in) { return Pooler(in).average(in.flag("count_include_pad")); }},
-                {"LpPool", "auto_pad ceil_mode dilations kernel_shape p pads strides",
-                 [](const Site& in) { return Pooler(in).length(static_cast<double>(in.integer("p", 2))); }},
-                {"MaxPool", "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
-                 [](const Site& in) { return Pooler(in).maximum(); }},
-                {"LRN", "alpha beta bias size", by<local_response_norm>},
-            });
+  rules.add(
+      kOnFloats,
+      {
+          {"Conv", "auto_pad dilations group kernel_shape pads strides", by<convolve>},
+          {"ConvTranspose", "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
+           by<convolve_transposed>},
+          {"AveragePool", "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
+           [](const Site& in) { return Pooler(in).average(in.flag("count_include_pad")); }},
+          {"LpPool", "auto_pad ceil_mode dilations kernel_shape p pads strides",
+           [](const Site& in) { return Pooler(in).length(static_cast<double>(in.integer("p", 2))); }},
+          {"MaxPool", "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
+           [](const Site& in) { return Pooler(in).maximum(); }},
+          {"LRN", "alpha beta bias size", by<local_response_norm>},
+      });
 }
 
 }  // namespace wootz::formats::onnx::reading

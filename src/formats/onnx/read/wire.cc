@@ -89,7 +89,8 @@ uint64_t Fields::take(Coding coding) {
     at_ += bytes;
     return bits;
   }
-  const std::string_view rest = source_.view({at_, std::min<int64_t>(protozero::max_varint_length, end_ - at_)});
+  const std::string_view rest =
+      source_.view({at_, std::min<int64_t>(protozero::max_varint_length, end_ - at_)});
   const char* place = rest.data();
   try {
     bits = protozero::decode_varint(&place, place + rest.size());
@@ -103,8 +104,8 @@ uint64_t Fields::take(Coding coding) {
 
 void Fields::require_room(uint64_t bytes) const {
   if (bytes <= static_cast<uint64_t>(end_ - at_)) return;
-  require(end_ != source_.whole().end(), "it is truncated: it ends after ", end_, " bytes, within a field of ",
-          bytes, " that starts at byte ", at_);
+  require(end_ != source_.whole().end(), "it is truncated: it ends after ", end_,
+          " bytes, within a field of ", bytes, " that starts at byte ", at_);
   fail(ErrorCode::kInvalidArgument, "it is corrupt: the field at byte ", at_, " runs past its message");
 }
 
