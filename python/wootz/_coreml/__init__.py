@@ -1,4 +1,4 @@
-"""Core ML models in and out. Both ways lead through an ONNX file, which the native library reads and writes."""
+"""Core ML models in and out. Both go through an ONNX file, which the native library reads or writes."""
 
 import os
 import tempfile
@@ -41,8 +41,9 @@ def save(model: Model, path: Path) -> None:
         try:
             has_halves = process.run(onnx_path, new, trial.shapes)
             trial.check(load(new, "cpu"), has_halves)
-        except UnsupportedError as error:
-            raise RuntimeError(f"'{path}' cannot be written: {error}") from None
+        except (RuntimeError, ValueError) as error:
+            cause = str(error).replace(f"'{new}'", "read back, it")
+            raise RuntimeError(f"'{path}' cannot be written: {cause}") from error.__cause__
 
 
 def _require(purpose: str) -> None:

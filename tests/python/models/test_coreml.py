@@ -124,7 +124,6 @@ FOLDABLE = {
     "gather_along": lambda x: mb.gather_along_axis(x=x, indices=np.argsort(X, 1).astype(np.int32), axis=1),
     "gelu": lambda x: mb.gelu(x=x),
     "gelu_tanh": lambda x: mb.gelu(x=x, mode="TANH_APPROXIMATION"),
-    "interleave": lambda x: mb.concat(values=[x, mb.relu(x=x)], axis=1, interleave=True),
     "inverse": lambda x: mb.inverse(x=mb.abs(x=x), epsilon=0.5),
     "l2_norm": lambda x: mb.l2_norm(x=x, epsilon=0.5),
     "layer_norm": lambda x: mb.layer_norm(x=x, axes=[-1], gamma=W[0], beta=W[1]),
@@ -162,15 +161,13 @@ FOLDABLE = {
 
 @pytest.mark.parametrize("suffix", [".mlpackage", ".mlmodel"])
 def test_ops_give_what_coremltools_computes_on_constants(tmp_path, suffix):
-    wanted = {}
-
-    def function(x):
-        wanted.update({name: make(mb.const(val=X)).val for name, make in FOLDABLE.items()})
-        return [make(x) for make in FOLDABLE.values()]
-
-    model = wootz.load(convert(function, [X], tmp_path / f"ops{suffix}"), "cpu")
-    for name, found in zip(FOLDABLE, answers(model, X), strict=True):
-        close(found, wanted[name], name=name)
+    folded = mb.program([mb.TensorSpec((1,))])(
+        lambda x: [make(mb.const(val=X)) for make in FOLDABLE.values()]
+    )
+    path = convert(lambda x: [make(x) for make in FOLDABLE.values()], [X], tmp_path / f"ops{suffix}")
+    pairs = zip(answers(wootz.load(path, "cpu"), X), folded.functions["main"].outputs, strict=True)
+    for name, (found, wanted) in zip(FOLDABLE, pairs, strict=True):
+        close(found, wanted.val, name=name)
 
 
 @pytest.mark.parametrize("suffix", [".mlpackage", ".mlmodel"])
@@ -246,6 +243,10 @@ def test_windows_give_what_onnxruntime_does(tmp_path, suffix):
             lambda x: mb.pixel_shuffle(x=x, upscale_factor=2),
             by_onnxruntime("DepthToSpace", x, blocksize=2, mode="CRD"),
         ),
+        (
+            lambda x: mb.concat(values=[x, mb.abs(x=x)], axis=1, interleave=True),
+            np.stack([x, np.abs(x)], 2).reshape(2, 8, 8, 7),
+        ),
         (lambda x: mb.crop(x=x, crop_height=[1, 0], crop_width=[2, 1]), x[..., 1:, 2:-1]),
     ]
     model = wootz.load(convert(lambda x: [make(x) for make, _ in cases], [x], tmp_path / f"a{suffix}"), "cpu")
@@ -289,8 +290,12 @@ def test_recurrent_ops_follow_their_equations(tmp_path, suffix):
     def function(x):
         both = named(forward) | named(backward, "_back")
         two = mb.lstm(x=x, initial_h=h, initial_c=c, direction="bidirectional", output_sequence=True, **both)
-        clipped = mb.lstm(x=x, initial_h=h[:, :4], initial_c=c[:, :4], clip=0.4, **named(forward))
-        reverse = mb.gru(x=x, initial_h=h[:, :4], direction="reverse", output_sequence=True, **named(gated))
+        clipped = mb.lstm(
+            x=mb.identity(x=x), initial_h=h[:, :4], initial_c=c[:, :4], clip=0.4, **named(forward)
+        )
+        reverse = mb.gru(
+            x=mb.identity(x=x), initial_h=h[:, :4], direction="reverse", output_sequence=True, **named(gated)
+        )
         return two[0], two[2], clipped[0], reverse[0]
 
     found = answers(wootz.load(convert(function, [x], tmp_path / f"a{suffix}"), "cpu"), x)
@@ -350,22 +355,31 @@ def test_compressed_weights_are_those_that_coremltools_restores(tmp_path):
             mb.constexpr_sparse_to_dense(nonzero_data=normal(int(mask.sum())), mask=mask),
         ],
     }
-    for target, make in kinds.items():
-        wanted = []
 
-        def function(x, make=make, wanted=wanted):
+    def check(target, make):
+        wanted, one = [], np.ones(1, np.float32)
+
+        def function(x):
             weights = make()
-            wanted += [each.op.materialized_val_inference() for each in weights]
+            wanted.extend(each.op.materialized_val_inference() for each in weights)
             return [mb.mul(x=x, y=mb.cast(x=each, dtype="fp32")) for each in weights]
 
-        one = np.ones(1, np.float32)
         model = wootz.load(convert(function, [one], tmp_path / f"{target.name}.mlpackage", target), "cpu")
         for found, weights in zip(answers(model, one), wanted, strict=True):
             close(found, weights)
 
+    for target, make in kinds.items():
+        check(target, make)
+
 
 @pytest.mark.parametrize(
-    ("bits", "mode"), [(16, "linear"), (8, "linear"), (5, "linear_symmetric"), (3, "linear_lut")]
+    ("bits", "mode"),
+    [
+        (16, "_linear_quantization"),
+        (8, "_linear_quantization_symmetric"),
+        (5, "_linear_quantization"),
+        (3, "_lookup_table_quantization_linear"),
+    ],
 )
 def test_a_networks_quantised_weights_are_those_that_coremltools_restores(tmp_path, bits, mode):
     builder, x = network({"x": (5,)}, {"y": (6,)}), normal(3, 5)
@@ -637,7 +651,8 @@ def test_neither_direction_imports_a_framework_or_prints(tmp_path):
         import sys, wootz
         x = wootz.Graph().input("x", (None, 2))
         wootz.Model(x, x * 2.0).save("twice.mlpackage")
-        print(wootz.load("twice.mlpackage").predict([[1, 2]]), {"coremltools", "tensorflow"} & set(sys.modules))
+        answer = wootz.load("twice.mlpackage").predict([[1, 2]])
+        print(answer, {"coremltools", "tensorflow"} & set(sys.modules))
     """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("[[2. 4.]] set()\n", "")

@@ -5,9 +5,9 @@ import numpy as np
 from wootz._coreml.read.graph import Graph, Node, Value
 
 _ELEMENTWISE = """
-    Abs Add And Cast Ceil Clip Cos Div Elu Equal Erf Exp Floor Gelu Greater GreaterOrEqual HardSigmoid Identity
-    LeakyRelu Less LessOrEqual Log Max Min Mod Mul Not Or Pow PRelu Reciprocal Relu Round Sigmoid Sign Sin
-    Softplus Softsign Sqrt Sub Sum Tanh Where Xor
+    Abs Add And Cast Ceil Clip Cos Div Elu Equal Erf Exp Floor Gelu Greater GreaterOrEqual HardSigmoid
+    Identity LeakyRelu Less LessOrEqual Log Max Min Mod Mul Not Or Pow PRelu Reciprocal Relu Round Sigmoid
+    Sign Sin Softplus Softsign Sqrt Sub Sum Tanh Where Xor
 """.split()  # noqa: SIM905
 # These leave the first axis of their first operand alone, or else change its size.
 _BY_SAMPLE = """

@@ -111,7 +111,7 @@ def _affine(quantized_data: Array, zero_point: Array, scale: Array, axis: Array)
 def _look_up(
     indices: Array, lut: Array, shape: Array | None = None, vector_axis: Array | None = None
 ) -> Array:
-    """With a shape, the indices are packed and there is one table. Without, each block has one, of vectors."""
+    """With a shape, the indices are packed, into one table. Without, each block has a table of vectors."""
     if shape is not None:
         return np.take(lut, _unpack(indices, lut.size.bit_length() - 1, shape))
     counts = zip(indices.shape, lut.shape[:-2], strict=True)

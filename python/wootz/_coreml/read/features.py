@@ -106,9 +106,10 @@ def _swap_colours(graph: Graph, feature: Message, pixels: Value) -> Value:
 
 
 def class_scores(graph: Graph, scores: Value, classes: int) -> Value:
-    """Returns [batch, classes]."""
-    if scores.rank >= 2 and [size for size in scores.shape[1:] if size != 1] == [classes]:
-        return graph.reshape(scores, [classes], keep=1)
-    if None not in scores.shape[-3:] and classes not in scores.shape:
+    """Returns [batch, classes], or for a sequence [batch, steps, classes]."""
+    *before, last = [axis for axis, size in enumerate(scores.shape) if size != 1] or [scores.rank - 1]
+    if scores.shape[last] not in (classes, None):
         raise DamagedError(f"it has {classes} labels for scores of shape {list(scores.shape)}")
-    return graph.reshape(scores, [-1, classes])
+    if last == 0:
+        return graph.reshape(scores, [-1, classes])
+    return graph.reshape(scores, [classes], keep=max(before, default=0) + 1)

@@ -116,10 +116,10 @@ class _Translation:
                 x = operations.affine(graph, x, step.scaler.channelScale or 1, 0)
                 x = operations.add_bias(graph, x, bias.reshape(-1, 1, 1) if bias.any() else None)
         if self._is_legacy:
-            has_five_axes = self._has_sequence
-        else:
-            has_five_axes = choice(self._network, "imageInputShapeMapping") == "RANK5_IMAGE_MAPPING"
-        return graph("Unsqueeze", x, [0]) if has_five_axes else x
+            return graph("Unsqueeze", x, [0]) if self._has_sequence else x
+        # Both of the first two axes are 1. The batch, which may be opened later, stays the first.
+        has_five_axes = choice(self._network, "imageInputShapeMapping") == "RANK5_IMAGE_MAPPING"
+        return graph("Unsqueeze", x, [1]) if has_five_axes else x
 
     # ---- Layers
 

@@ -13,32 +13,25 @@ from wootz._coreml.refusals import UnsupportedError
 
 _HIDDEN = "executorch keras libsvm scipy sklearn tensorflow torch torchao torchaudio torchvision transformers"
 _HIDDEN += " xgboost"
-_START = f"import json, sys; job = json.load(sys.stdin); sys.path[:] = job['path']; import {__name__} as m; "
-_START += "m.serve(job['onnx'], job['package'], job['shapes'])"
+_START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
 
 def run(onnx_path: Path, package: Path, shapes: list[list[int]]) -> bool:
     """Makes the package, and returns whether it has float16 in it."""
-    job = {
-        "path": list(map(str, sys.path)),
-        "onnx": str(onnx_path),
-        "package": str(package),
-        "shapes": shapes,
-    }
-    command = [sys.executable, "-c", _START]
-    done = subprocess.run(command, input=json.dumps(job).encode(), capture_output=True, check=False)
+    command = [sys.executable, "-c", _START, *map(str, sys.path)]
+    job = json.dumps([str(onnx_path), str(package), shapes])
+    done = subprocess.run(command, input=job.encode(), capture_output=True, check=False)
     if done.returncode != 0:
-        lines = done.stderr.decode(errors="replace").strip().splitlines()
-        raise UnsupportedError(
-            f"coremltools ended with {lines[-1] if lines else f'status {done.returncode}'}"
-        )
+        lines = done.stderr.decode(errors="replace").strip().splitlines() or [f"status {done.returncode}"]
+        raise UnsupportedError(f"coremltools ended with {lines[-1]}")
     outcome = json.loads(done.stdout.splitlines()[-1])
     if "refusal" in outcome:
         raise UnsupportedError(outcome["refusal"])
     return bool(outcome["has_halves"])
 
 
-def serve(onnx_path: str, package: str, shapes: list[list[int]]) -> None:
+def serve() -> None:
+    onnx_path, package, shapes = json.load(sys.stdin)
     sys.modules.update(dict.fromkeys(_HIDDEN.split()))  # type: ignore[arg-type]
     from wootz._coreml.write.model import from_onnx
 

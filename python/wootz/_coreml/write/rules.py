@@ -1,4 +1,4 @@
-"""The ONNX ops that the native library writes, in an ML Program's; but for control flow and recurrent ones."""
+"""The ONNX ops that the native library writes, but for control flow and recurrent ones, in Core ML's."""
 
 import functools
 from collections.abc import Callable
