@@ -197,7 +197,13 @@ void assign_names(Graph& graph, const std::vector<nn::Port>& outputs) {
     graph.slots[id].name = tensors.claim(graph.slots[id].name.empty() ? otherwise : graph.slots[id].name);
   };
   for (const int slot : main.inputs) name(slot, "input");
-  for (size_t i = 0; i < outputs.size(); ++i) name(main.outputs[i], outputs[i].name);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    name(main.outputs[i], outputs[i].name);
+    Sizes& shape = graph.slots[main.outputs[i]].shape;
+    for (size_t axis = 0; shape.size() == outputs[i].shape.size() && axis < shape.size(); ++axis) {
+      if (shape[axis].is_open() && outputs[i].shape[axis] != nn::kAny) shape[axis] = outputs[i].shape[axis];
+    }
+  }
 
   // A layer's own name goes to its first product, or else to its last node.
   std::map<std::string, const Node*> heads;
