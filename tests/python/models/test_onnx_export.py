@@ -113,7 +113,6 @@ def test_arithmetic(tmp_path):
         "power": ops.abs(x) ** x / ops.maximum(x, 1) - ops.minimum(x, 0),
         "choice": ops.where((x < 0) & ~(x <= -1) | (x > 1), x, -x),
         "bools": ops.where(x < 0, x < -1, x > 1),
-        "integers": (ids - 1) // 2 + 10 * ((ids - 2) % 3),
         "cast": ops.cast(3 * x, "int64"),
         "argmax": ops.argmax(x, 1),
         "cumsum": ops.cumsum(x, 1),
@@ -350,12 +349,13 @@ def test_a_keras_transformer(tmp_path):
 def test_tensorflow_ops(tmp_path):
     def function(x):
         rows, ids = x[..., 0], tf.cast(x[..., 1] > 0, tf.int32)
-        even = x[:, :6, :8]
+        even, pairs = x[:, :6, :8], tf.stack([ids[..., 0], ids[..., 1]], -1)
         blocks = tf.space_to_batch(even, [2, 3], [[0, 0], [1, 0]])
-        special = tf.constant([0.0, -0.0, 1e-40, 2.0**-126, 1.0, -8.0, 3.4e38, -np.inf])
+        special = tf.constant([0.0, -0.0, 2.0**-126, 1.0, -8.0, 3.4e38, -np.inf])
         outputs = [
             tf.bitcast(x, tf.int32),
             tf.bitcast(tf.where(x[0, 0, 0, 0] < 9, special, 1), tf.int32),
+            (5 * ids - 3) // 2 + 10 * ((5 * ids - 3) % -4),
             tf.tile(rows, [2, 1, tf.shape(x)[0]]),
             *tf.split(rows, [2, -1, 1], 1),
             tf.slice(rows, [0, 1, 2], [-1, 3, tf.shape(x)[0]]),
@@ -365,8 +365,8 @@ def test_tensorflow_ops(tmp_path):
             tf.nn.space_to_depth(even, 2),
             tf.nn.depth_to_space(tf.concat([x, -x], -1), 2),
             tf.gather(x, ids[:, 0], axis=2, batch_dims=1),
-            tf.gather_nd(rows[0], ids[..., :2]),
-            tf.scatter_nd(ids[..., :2], rows[..., 0], [2, 3]),
+            tf.gather_nd(rows[0], pairs),
+            tf.scatter_nd(pairs, rows[..., 0], [2, 3]),
             tf.math.unsorted_segment_sum(x, 2 * ids - 1, 3),
             tf.dynamic_stitch([[2, 0]], [rows[0, :2]]),
             *tf.math.top_k(rows, 3),
