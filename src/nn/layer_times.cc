@@ -50,17 +50,25 @@ std::map<std::string, double> measure(const Snapshot& snapshot, Device device,
   return least;
 }
 
-// For each layer that works on what follows from the inputs, the layer that it first gets that from.
-Hosts find_feeders(const Function& function) {
+// Marks the nodes that follow from the inputs, and not only from weights and constants.
+std::vector<bool> find_followers(const Function& function) {
   const ir::Graph& graph = *function.graph;
   std::vector<bool> follows(graph.size());
   for (size_t i = 0; i < function.inputs.size(); ++i) follows[graph.inputs()[i].node] = true;
-  Hosts feeders;
   for (int id = 0; id < graph.size(); ++id) {
-    for (const ir::Value operand : graph.node(id).operands) {
-      if (!follows[operand.node]) continue;
-      follows[id] = true;
-      feeders.emplace(graph.node(id).source, graph.producer(operand).source);
+    for (const ir::Value operand : graph.node(id).operands)
+      follows[id] = follows[id] || follows[operand.node];
+  }
+  return follows;
+}
+
+// For each layer that works on what follows from the inputs, the layer that it first gets that from.
+Hosts find_feeders(const Function& function) {
+  const std::vector<bool> follows = find_followers(function);
+  Hosts feeders;
+  for (const ir::Node& node : function.graph->nodes()) {
+    for (const ir::Value operand : node.operands) {
+      if (follows[operand.node]) feeders.emplace(node.source, function.graph->producer(operand).source);
     }
   }
   return feeders;
@@ -97,8 +105,14 @@ Hosts find_hosts(const Snapshot& snapshot, std::vector<Tensor> operands) {
 std::vector<LayerTime> list_layers(const Function& function) {
   std::vector<LayerTime> layers;
   std::set<std::string_view> seen;
-  for (const ir::Node& node : function.graph->nodes()) {
-    if (is_work(node) && seen.insert(node.source).second) layers.push_back({node.source});
+  // Work on weights alone may stand anywhere, so it does not decide a layer's place.
+  const std::vector<bool> follows = find_followers(function);
+  for (const bool wanted : {true, false}) {
+    for (int id = 0; id < function.graph->size(); ++id) {
+      const ir::Node& node = function.graph->node(id);
+      if (follows[id] == wanted && is_work(node) && seen.insert(node.source).second)
+        layers.push_back({node.source});
+    }
   }
   return layers;
 }

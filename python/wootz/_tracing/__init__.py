@@ -1,6 +1,6 @@
 """Reads Keras's files and SavedModels: TensorFlow gives their graph, and the plugin's importer takes it.
 
-No op of a file's graph runs in TensorFlow.
+No op of a SavedModel runs in TensorFlow.
 """
 
 import os
@@ -19,15 +19,18 @@ def load(path: Path, kind: Format, device: _native.Device, allow_code: bool) -> 
     if kind is not Format.SAVED_MODEL and (backend := _keras_backend()) != "tensorflow":
         return _load_elsewhere(path, device, allow_code, backend)
     _extras.require("tensorflow", purpose)
-    from wootz._tracing import encoding, keras_files, keras_graph, saved_model
+    from wootz._tracing import encoding, keras_check, keras_files, keras_graph, saved_model
 
     with errors.naming(path):
         if kind is Format.SAVED_MODEL:
             function = saved_model.read(path if path.is_dir() else path.parent)
-        else:
-            function = keras_graph.trace(*keras_files.load(path, kind, allow_code))
-        graph_def, weights = encoding.encode(function)
-        return _native.Model.import_traced(graph_def, weights, device)
+            return _native.Model.import_traced(*encoding.encode(function), device)
+        keras, model, built_with = keras_files.load(path, kind, allow_code)
+        function, specs = keras_graph.trace(keras, model, built_with)
+        encoded = encoding.encode(function)
+        if keras_check.is_needed(specs):
+            keras_check.compare(model, specs, _native.Model.import_traced(*encoded, _native.Device.cpu))
+        return _native.Model.import_traced(*encoded, device)
 
 
 def _keras_backend() -> str:

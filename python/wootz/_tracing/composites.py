@@ -6,16 +6,21 @@ from typing import Any
 
 import tensorflow as tf
 
+from wootz._tracing.flat_graph import Output
+
 Attributes = Mapping[str, Any]
 
 
-def function_for(op: str, attributes: Attributes, dtypes: Sequence[int]) -> Any:
+def function_for(op: str, attributes: Attributes, inputs: Sequence[Output]) -> Any:
     """Returns a FunctionDef, or None if the op stays as it is."""
     layout = attributes["data_format"].s if "data_format" in attributes else b""
     if op not in _SPELLINGS or layout.startswith(b"NC"):
         return None
-    function = tf.function(lambda *inputs: _SPELLINGS[op](attributes, *inputs), autograph=False)
-    return function.get_concrete_function(*(tf.TensorSpec(None, dtype) for dtype in dtypes)).function_def
+    specs = [tf.TensorSpec(getattr(each.constant(), "shape", None), each.dtype) for each in inputs]
+    if op == "Roll" and specs[2].shape.rank is None:
+        return None
+    function = tf.function(lambda *tensors: _SPELLINGS[op](attributes, *tensors), autograph=False)
+    return function.get_concrete_function(*specs).function_def
 
 
 def _windows(x: Any, axis: int, size: Any, stride: int, dilation: int, padding: bytes, rank: int) -> Any:
@@ -91,6 +96,14 @@ def _buckets(attributes: Attributes, x: Any) -> Any:
     return tf.reduce_sum(tf.cast(is_past, tf.int32), -1)
 
 
+def _roll(attributes: Attributes, x: Any, shifts: Any, axes: Any) -> Any:
+    for place, axis in enumerate(tf.unstack(tf.reshape(axes, [-1]))):
+        length = tf.shape(x, shifts.dtype)[axis]
+        ids = (tf.range(length) - tf.reshape(shifts, [-1])[place]) % length
+        x = tf.raw_ops.GatherV2(params=x, indices=ids, axis=axis)
+    return x
+
+
 _SPELLINGS: dict[str, Callable[..., Any]] = {
     "AvgPool3D": functools.partial(_pool_3d, tf.nn.avg_pool2d),
     "Bucketize": _buckets,
@@ -99,4 +112,5 @@ _SPELLINGS: dict[str, Callable[..., Any]] = {
     "ExtractImagePatches": _patches,
     "LRN": _local_response_norm,
     "MaxPool3D": functools.partial(_pool_3d, tf.nn.max_pool2d),
+    "Roll": _roll,
 }

@@ -29,6 +29,7 @@ def naming(path: Path) -> Iterator[None]:
 def brief(error: BaseException) -> str:
     # Keras wraps an error in one for each object around it, and puts their whole configs in.
     text = str(getattr(error, "message", error)).rpartition("Exception encountered: ")[2]
+    text = re.sub(r"(?s)^in user code:.*\n +\w+Error: ", "", text)
     text = re.split(r"Full object config|Full config|(?:Call a|A)rguments received by", text)[0]
     text = " ".join(re.sub(r"\x1b\[\d+m", "", text).split())
     if isinstance(error, KeyError):

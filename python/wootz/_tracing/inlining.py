@@ -109,9 +109,7 @@ class Inliner:
         attributes = flat_graph.complete(node.op, node.attr)
         if (outputs := respelling.respell(make, node, inputs, attributes)) is not None:
             return outputs
-        if (
-            function := composites.function_for(node.op, attributes, [each.dtype for each in inputs])
-        ) is not None:
+        if (function := composites.function_for(node.op, attributes, inputs)) is not None:
             self._functions[function.signature.name] = function
             return self._call(function.signature.name, inputs, nodes, layer)
         added = make.add(node.op, inputs, attributes)

@@ -11,7 +11,7 @@ from typing import Any
 import tensorflow as tf
 
 from wootz._patching import Function as Code
-from wootz._patching import UnknownKerasError
+from wootz._patching import Patch, UnknownKerasError
 from wootz._tensorflow import stand_in
 from wootz._tracing import flat_graph
 from wootz._tracing.errors import RefusedError
@@ -21,9 +21,12 @@ from wootz._tracing.inlining import Inliner
 _hooks_lock = threading.Lock()
 
 
-def trace(keras: ModuleType, model: Any, built_with: Any) -> Function:
-    """`built_with` is the shape, or a nest of them, on which a model with no Input layers was built."""
-    with _recurrent_hooks(keras):
+def trace(keras: ModuleType, model: Any, built_with: Any) -> tuple[Function, Any]:
+    """Returns its function, and the specs of its inputs, nested as it takes them.
+
+    `built_with` is the shape, or a nest of them, on which a model with no Input layers was built.
+    """
+    with _hooks(keras):
         _mark_layers(keras, model, "")
         open_specs, declared_specs = _specs_of(model, built_with)
         try:
@@ -49,7 +52,7 @@ def trace(keras: ModuleType, model: Any, built_with: Any) -> Function:
     inliner = Inliner(graph.as_graph_def(), by_scopes=False)
     body = inliner.inline(given, [each.name for each in outputs], [op.name for op in graph.control_outputs])
     names = _port_names(concrete.structured_outputs, _output_layers(model), "output")
-    return Function(inputs, body, names, [each.shape for each in outputs], inliner.effects)
+    return Function(inputs, body, names, [each.shape for each in outputs], inliner.effects), specs
 
 
 def _concrete(model: Any, specs: Any) -> Any:
@@ -59,7 +62,7 @@ def _concrete(model: Any, specs: Any) -> Any:
 
     try:
         return tf.function(predict, autograph=False).get_concrete_function(specs)
-    except TypeError:  # A layer may have a tensor in an `if` or a `for`. Autograph is too slow to try first.
+    except TypeError:  # In Keras 2, a layer may have a tensor in an `if`. Autograph is too slow to try first.
         return tf.function(predict, autograph=True).get_concrete_function(specs)
 
 
@@ -162,18 +165,36 @@ def _mark(layer: Any, name: str) -> None:
 
 
 @contextlib.contextmanager
-def _recurrent_hooks(keras: ModuleType) -> Iterator[None]:
+def _hooks(keras: ModuleType) -> Iterator[None]:
     """Puts the hooks in for our graphs alone, since under WOOTZ=off they are not there."""
     try:
         patches = importlib.import_module(f"wootz._{keras.__name__}.recurrent").patches()
     except (UnknownKerasError, AttributeError, ImportError):
         patches = []  # The layers become loops, which give the same.
+    if keras.__name__ == "keras":
+        patches.append(Patch(keras.layers.TimeDistributed, "call", _time_distributed))
     with _hooks_lock, contextlib.ExitStack() as undo:
         for owner, name, hook in patches:
             stock = getattr(owner, name)
             setattr(owner, name, _either(hook, stock))
             undo.callback(setattr, owner, name, stock)
         yield
+
+
+def _time_distributed(wrapper: Any, inputs: Any, training: Any = None, mask: Any = None) -> Any:
+    """Takes the steps as more rows. With open steps, Keras 3.16 would take as many as the batch has rows."""
+
+    def reshaped(x: Any, leading: list[Any], replaced: int) -> Any:
+        return tf.reshape(x, [*leading, *sizes(x)[replaced:]])
+
+    def sizes(x: Any) -> list[Any]:
+        return [tf.shape(x)[axis] if size is None else size for axis, size in enumerate(x.shape)]
+
+    layer, (batch, steps) = wrapper.layer, sizes(inputs)[:2]
+    options = {"training": training} if layer._call_has_training_arg else {}
+    if layer._call_has_mask_arg and mask is not None:
+        options["mask"] = reshaped(mask, [batch * steps], 2)
+    return reshaped(layer.call(reshaped(inputs, [batch * steps], 2), **options), [batch, steps], 1)
 
 
 def _either(hook: Code, stock: Code) -> Code:

@@ -66,6 +66,15 @@ def _renamed(name: str) -> Spelling:
     return lambda make, op, inputs, attributes: make(name, *inputs, **attributes)
 
 
+def _product(make: Maker, op: str, inputs: list[Output], attributes: Attributes) -> Output:
+    """This and `_bias` leave out the checks of ranks, which would keep a norm from being folded."""
+    return make("BatchMatMulV2", *inputs, adj_x=attributes["transpose_a"], adj_y=attributes["transpose_b"])
+
+
+def _bias(make: Maker, op: str, inputs: list[Output], attributes: Attributes) -> Output | None:
+    return make("AddV2", *inputs) if attributes["data_format"].s == b"NHWC" else None
+
+
 def _batch_norm(make: Maker, op: str, inputs: list[Output], attributes: Attributes) -> Output | None:
     """With a slope and a shift that follow from the weights alone, so that they can be folded."""
     if attributes["is_training"].b:
@@ -99,6 +108,8 @@ def _channels_last(make: Maker, op: str, inputs: list[Output], attributes: Attri
 _SPELLINGS: dict[str, Spelling] = {
     "Const": _constant,
     "Cast": _cast,
+    "MatMul": _product,
+    "BiasAdd": _bias,
     "BatchMatMul": _renamed("BatchMatMulV2"),
     "ResourceGatherNd": _renamed("GatherNd"),
     "VariableShape": _renamed("Shape"),

@@ -85,15 +85,13 @@ def small(*middle, library=keras):
 
 
 class Scaled(layers.Layer):
-    """Not registered. Its `if` needs autograph."""
+    """Not registered."""
 
     def build(self, shape):
         self.scale = self.add_weight(shape=shape[-1:], name="scale")
 
     def call(self, x):
-        if tf.shape(x)[0] > 2:
-            return x * self.scale
-        return x + self.scale
+        return tf.cond(tf.shape(x)[0] > 2, lambda: x * self.scale, lambda: x + self.scale)
 
 
 @keras.saving.register_keras_serializable("tests")
@@ -115,6 +113,23 @@ class Forecaster(keras.Model):
 
     def call(self, x):
         return self.head(self.body(x))
+
+
+class Averaged(layers.Layer):
+    def call(self, x):
+        return tf.reduce_sum(x, 1) / (x.shape[1] or 1)
+
+
+class Rare(layers.Layer):
+    """Has the ops that the engine lacks and that are spelled in others."""
+
+    def call(self, x):
+        x = tf.nn.conv3d(x, floats(3, 2, 2, 2, 3), [1, 2, 1, 1, 1], "SAME")
+        x = tf.nn.avg_pool3d(tf.nn.max_pool3d(x, 2, 1, "SAME"), 2, 2, "SAME")[:, 1]
+        x = tf.image.extract_patches(x, [1, 2, 3, 1], [1, 1, 2, 1], [1, 2, 1, 1], "SAME")
+        x = tf.roll(tf.nn.lrn(x, 1, 1.0, 0.5, 0.7), [1, -4], [1, -1])
+        buckets = tf.raw_ops.Bucketize(input=x, boundaries=[-0.5, 0.0, 0.25])
+        return tf.raw_ops.ClipByValue(t=x, clip_value_min=-0.2, clip_value_max=0.9), buckets
 
 
 def doubled(x):
@@ -180,6 +195,17 @@ def test_dictionaries_name_the_ports_and_batch_norm_is_folded(tmp_path):
     assert ("norm", -1, "conv") in ours._handle.layers([data["age"], data["picture"].astype("int32")])
 
 
+def test_ops_that_are_spelled_in_others(tmp_path):
+    x = keras.Input((5, 6, 5, 2))
+    model = keras.Model(x, Rare()(x))
+    assert_agrees(wootz.load(saved(model, tmp_path / "model.keras"), "cpu"), model, floats(2, 5, 6, 5, 2))
+
+
+def test_time_distributed_takes_all_of_an_open_sequence(tmp_path):
+    model = keras.Sequential([keras.Input((None, 3)), layers.TimeDistributed(layers.Dense(2))])
+    assert_agrees(wootz.load(saved(model, tmp_path / "model.keras"), "cpu"), model, floats(2, 5, 3))
+
+
 def test_a_subclassed_model_has_its_batch_and_steps_open(tmp_path):
     model = Forecaster()
     model(floats(2, 5, 3))
@@ -211,10 +237,25 @@ def test_keras_2_keeps_its_own_hard_sigmoid(name, tf_keras, tmp_path):
         ]
     )
     saved(model, tmp_path / "model.h5")
-    model.save(tmp_path / name, **{"save_traces": False} if name == "model" else {})
+    if name == "model":
+        serve = tf.function(model).get_concrete_function(tf.TensorSpec(model.input_shape))
+        model.save(tmp_path / name, save_traces=False, signatures=serve)
+    else:
+        model.save(tmp_path / name)
     ours = wootz.load(tmp_path / name, "cpu")
     assert_agrees(ours, model, floats(2, 5, 4, 1))
     assert is_fused(ours, tmp_path) == (name != "model")
+
+
+def test_a_layer_of_keras_2_may_need_autograph(tf_keras, tmp_path):
+    class Branching(tf_keras.layers.Layer):
+        def call(self, x):
+            if tf.shape(x)[0] > 2:
+                return -x
+            return x
+
+    model = small(Branching(), library=tf_keras)
+    assert_agrees(wootz.load(saved(model, tmp_path / "model.h5"), "cpu"), model, floats(2, 3), floats(3, 3))
 
 
 def test_it_needs_no_hooks_and_leaves_none(twins, tmp_path):
@@ -338,6 +379,12 @@ def test_all_ops_that_we_lack_are_listed_and_none_runs(tmp_path):
     ):
         wootz.load(tmp_path / "model")
     assert not (tmp_path / "written").exists()
+
+
+def test_a_layer_that_is_wrong_on_open_sizes_is_refused(tmp_path):
+    model = keras.Sequential([keras.Input((None, 2)), Averaged(name="mean")])
+    with pytest.raises(ValueError, match=r"with its sizes open, it gives another 'mean'"):
+        wootz.load(saved(model, tmp_path / "model.keras"))
 
 
 def test_a_stateful_layer_is_refused(tmp_path):
