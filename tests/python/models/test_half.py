@@ -1,10 +1,13 @@
 """Half precision: its files, the layers that calibration keeps in float32, and overflow at run time."""
 
+import importlib.util
+
 import numpy as np
 import pytest
 
 import wootz
 from wootz import _precision, layers, ops
+from wootz._coreml import package
 
 generator = np.random.default_rng(0)
 X = generator.normal(size=(40, 64)).astype(np.float32)
@@ -120,19 +123,18 @@ def test_an_onnx_export_keeps_those_layers(tmp_path):
 
 
 def test_a_core_ml_export_keeps_those_layers(tmp_path):
-    coremltools = pytest.importorskip("coremltools")
+    if importlib.util.find_spec("coremltools") is None:
+        pytest.skip("coremltools is not installed")
     model, path = amplifier(), tmp_path / "half.mlpackage"
     kept, half = halved(model, path, LOUD)
     assert list(kept) == ["up", "down"]
     assert error(half.predict(LOUD), model.predict(LOUD)) < 5e-3
 
-    (block,) = (
-        coremltools.utils.load_spec(str(path)).mlProgram.functions["main"].block_specializations.values()
-    )
-    name_of = coremltools.proto.MIL_pb2.DataType.Name
+    (block,) = package.Source(path).specification.mlProgram.functions["main"].block_specializations.values()
     products = [op for op in block.operations if op.type in ("matmul", "linear")]
-    types = [name_of(op.outputs[0].type.tensorType.dataType) for op in products]
-    assert types == ["FLOAT16", "FLOAT32", "FLOAT32", "FLOAT16"]
+    tensors = [op.outputs[0].type.tensorType for op in products]
+    names = tensors[0].DESCRIPTOR.fields_by_name["dataType"].enum_type.values_by_number
+    assert [names[each.dataType].name for each in tensors] == ["FLOAT16", "FLOAT32", "FLOAT32", "FLOAT16"]
 
 
 def test_the_layers_that_drift_are_found_among_hundreds():
@@ -149,6 +151,20 @@ def test_the_layers_that_drift_are_found_among_hundreds():
     assert all("drifts" in reason for reason in conversion.kept.values())
     # All that is left is the rounding of the input, which numpy can do too.
     assert conversion.drift == pytest.approx(error(X[:8].astype(np.float16), X[:8]), rel=0.05)
+
+
+def test_drift_that_is_spread_over_all_layers_is_brought_within_the_tolerance():
+    """Each of them adds an offset that the next takes off, so the search runs out of splits."""
+    names = [f"layer_{number}" for number in range(60)]
+    model = stack(*names)
+    for number, name in enumerate(names):
+        model.set_weight(f"{name}/kernel", np.linalg.qr(generator.normal(size=(64, 64)))[0])
+        offset = -np.full(64, 20) @ model.get_weight(f"{name}/kernel") if number % 2 else np.full(64, 20)
+        model.set_weight(f"{name}/bias", offset)
+
+    conversion = _precision.convert(model, "float16", X)
+    assert 0 < len(conversion.kept) < len(names)
+    assert error(conversion.model.predict(X), model.predict(X)) < conversion.drift <= 0.01
 
 
 def test_calibration_sees_into_loops_and_branches(tmp_path):
@@ -176,9 +192,10 @@ def test_calibration_sees_into_loops_and_branches(tmp_path):
 
 
 @unchecked
-def test_on_the_gpu_an_overflow_is_run_again_with_one_warning(tmp_path, capfd):
+def test_on_the_gpu_an_overflow_is_run_again_with_one_warning(tmp_path, capfd, monkeypatch):
     if wootz.gpu_name() is None:
         pytest.skip("there is no Vulkan device")
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)  # Importing coremltools sets it.
     kept, half = halved(amplifier(), tmp_path / "half.wootz", device="gpu")
     on_cpu = wootz.load(tmp_path / "half.wootz", "cpu")
     assert kept == {}
