@@ -268,6 +268,18 @@ def test_half_precision(tmp_path):
     assert (by_layer["tame"], by_layer["loud"]) == (onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT)
 
 
+def test_half_precision_straight_before_a_norm(tmp_path):
+    """onnxruntime fuses these spellings, and must not take a Cast into them."""
+    x = y = wootz.Graph(seed=1).input("x", (None, None, 64))
+    for bias in (True, False):
+        y = layers.layer_norm(layers.dense(y, 64, bias=bias))
+        y = layers.dense(y, 64, bias=bias)
+        y = y - ops.mean(y, -1, keepdims=True) if bias else y
+        y = y / ops.sqrt(ops.mean(y**2, -1, keepdims=True) + 2**-10) * np.full(64, 2, "float32")
+        y = y + np.ones(64, "float32")
+    assert count_ops(export(wootz.Model(x, y, "cpu"), tmp_path, 1e-2, precision="float16"))["Cast"] >= 8
+
+
 def test_all_that_onnx_cannot_say_is_listed_and_the_old_file_stays(tmp_path):
     twice = wootz.register_op("twice_for_export", lambda x: 2 * x)
     x = wootz.Graph().input("x", (None, 3))

@@ -60,7 +60,12 @@ int append_copy(Graph& graph, Body& body, Node node, bool is_half) {
 
 class Halver {
  public:
-  Halver(Graph& graph, const nn::Precision& precision) : graph_(graph), precision_(precision) {}
+  Halver(Graph& graph, const nn::Precision& precision) : graph_(graph), precision_(precision) {
+    for_each_node(graph, [&](Node& node) {
+      if (is_among(node, {"ReduceMean", "Pow"}) || (node.op == "Mul" && node.inputs[0] == node.inputs[1]))
+        may_be_normed_.insert(node.inputs[0]);
+    });
+  }
 
   void convert(int id) {
     Body& body = graph_.bodies[id];
@@ -119,6 +124,10 @@ class Halver {
     if (!casts.contains(slot)) {
       const auto type = static_cast<int64_t>(to_half ? DataType::kFloat16 : DataType::kFloat);
       casts[slot] = append_copy(graph_, body, {"Cast", {slot}, {}, {{"to", type}}, layer}, to_half);
+      // onnxruntime 1.32 would fuse the Cast with a norm's nodes, and then reject the result for its two
+      // types.
+      if (!to_half && may_be_normed_.contains(slot))
+        casts[slot] = append_copy(graph_, body, {"Max", {casts[slot], casts[slot]}, {}, {}, layer}, false);
     }
     return casts[slot];
   }
@@ -126,6 +135,7 @@ class Halver {
   Graph& graph_;
   const nn::Precision& precision_;
   std::map<int, int> halves_;  // Of constants.
+  std::set<int> may_be_normed_;
 };
 
 class Names {

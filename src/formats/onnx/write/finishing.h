@@ -14,8 +14,8 @@ void absorb_biases(Graph& graph, const nn::Precision& precision);
 // range by much. The rest stays float32: every norm, and each node with a constant that float16 would change.
 void halve(Graph& graph, const nn::Precision& precision);
 
-// Names each slot and node, once. The ports' names come first, then the weights' and the layers'. An output also
-// takes the sizes that its port fixes.
+// Names each slot and node, once. The ports' names come first, then the weights' and the layers'. An output
+// also takes the sizes that its port fixes.
 void assign_names(Graph& graph, const std::vector<nn::Port>& outputs);
 
 // Of the main graph and all within it, inner ones before the node that has them.

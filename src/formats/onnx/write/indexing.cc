@@ -13,10 +13,25 @@ namespace {
 
 using enum ir::Function;
 
+// ONNX itself counts negative ids from the end, so nodes that do just that can go.
+Value unwrapped(const Value& ids, const Value& length) {
+  Graph& graph = *ids.graph;
+  const Node* choice = graph.producer(ids.slot, "Where");
+  if (choice == nullptr) return ids;
+  const int given = choice->inputs[2];
+  const auto applies = [&](int slot, const char* op, const Value& number) {
+    const Node* node = graph.producer(slot, op);
+    return node != nullptr && node->inputs == std::vector{given, cast(number, ids.dtype()).slot};
+  };
+  const bool wraps =
+      applies(choice->inputs[0], "Less", index(ids, 0)) && applies(choice->inputs[1], "Add", length);
+  return wraps ? graph.value_of(given).viewed(ids.order) : ids;
+}
+
 Values take(const Call& call) {
   const Value& x = call[0];
-  const Value& ids = call[1];
   const int64_t axis = axis_of(call[2], x.rank());
+  const Value ids = unwrapped(call[1], size_of(x, axis));
   auto batch = call.get<int64_t>("batch_dims");
   if (batch < 0) batch += ids.rank();
   require(0 <= batch && batch <= std::min(axis, ids.rank()), "its batch axes do not fit");

@@ -49,10 +49,11 @@ Value activated(ir::Activation activation, const Value& x) {
 }
 
 bool is_zeros(const Value& x) {
-  const Node* spread = x.graph->producer(x.slot, "Expand");
-  const std::optional<Tensor>& source =
-      x.graph->slots[spread != nullptr ? spread->inputs[0] : x.slot].constant;
-  return source && std::ranges::all_of(source->values<float>(), [](float number) { return number == 0; });
+  for (const char* op : {"Expand", "Gather", "Slice", "Squeeze", "Unsqueeze"}) {
+    if (const Node* move = x.graph->producer(x.slot, op)) return is_zeros(x.graph->value_of(move->inputs[0]));
+  }
+  const std::optional<Tensor>& tensor = x.content().constant;
+  return tensor && std::ranges::all_of(tensor->values<float>(), [](float number) { return number == 0; });
 }
 
 // Item [t, b] of the result is item [steps[b, t], b] of the sequences.
