@@ -66,16 +66,23 @@ std::vector<float> Calibration::largest(const Variant& variant) const {
 }
 
 std::vector<double> Calibration::drifts(const Variant& variant, const std::vector<size_t>& chosen) const {
-  std::vector<double> found;
+  std::vector<double> found, shares;  // Of the floats, and of the other outputs.
   try {
     run(variant, chosen, [&](size_t sample, const std::vector<Tensor>& outputs) {
-      double& most = found.emplace_back();
-      for (size_t i = 0; i < outputs.size(); ++i)
+      found.push_back(0);
+      shares.push_back(0);
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        double& most = outputs[i].dtype() == DType::kFloat32 ? found.back() : shares.back();
         most = std::max(most, drift_of(outputs[i], expected_[sample][i], usual_squares_[i]));
+      }
     });
   } catch (const Error& error) {  // Rounding can push a value out of its range.
     if (error.code() != ErrorCode::kInvalidArgument) throw;
   }
+  // Among many rows, some are near a tie, and one of those is a large share of its own batch.
+  const double overall =
+      std::accumulate(shares.begin(), shares.end(), 0.0) / static_cast<double>(chosen.size());
+  for (size_t i = 0; i < shares.size(); ++i) found[i] = std::max(found[i], std::min(shares[i], overall));
   found.resize(chosen.size(), kInfinity);
   return found;
 }

@@ -23,9 +23,9 @@ class Calibration {
   // For a variant that gives one vector: the largest of each entry, over all the samples.
   std::vector<float> largest(const Variant& variant) const;
 
-  // For each of the `chosen` samples, the most by which an output differs from the original's: relative to
-  // its norm or, if it happens to be near zero, its usual one; or as the share of its elements if they are
-  // not floats. It is infinite if that cannot be said.
+  // For each of the `chosen` samples, the most by which an output differs from the original's. For floats
+  // that is relative to the norm, or to its usual one if that is more. For others it is the share of
+  // elements, but at most that of all the samples together. It is infinite if the variant fails.
   std::vector<double> drifts(const Variant& variant, const std::vector<size_t>& chosen) const;
 
  private:

@@ -167,6 +167,18 @@ def test_drift_that_is_spread_over_all_layers_is_brought_within_the_tolerance():
     assert error(conversion.model.predict(X), model.predict(X)) < conversion.drift <= 0.01
 
 
+def test_a_few_near_ties_among_many_classes_keep_no_layer():
+    x = wootz.Graph().input("x", (None, 64))
+    model = wootz.Model(x, ops.argmax(layers.dense(x, 64, name="scores")), "cpu")
+    model.set_weight("scores/kernel", np.eye(64))
+    samples = generator.normal(size=(1024, 64))
+    samples[0, :2] = 9, 9.001
+    conversion = _precision.convert(model, "float16", samples)
+    assert conversion.kept == {} and 0 < conversion.drift < 0.01
+    samples[:, :2] = 9, 9.001
+    assert "scores" in _precision.convert(model, "float16", samples).kept
+
+
 def test_calibration_sees_into_loops_and_branches(tmp_path):
     onnx = pytest.importorskip("onnx")
     source = """
