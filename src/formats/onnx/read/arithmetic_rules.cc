@@ -1,6 +1,7 @@
 // Ops that work element by element: arithmetic, logic, activations and casts.
 
 #include <cmath>
+#include <numbers>
 
 #include "formats/onnx/read/rule.h"
 #include "formats/onnx/read/storage.h"
@@ -88,8 +89,11 @@ Term selu(const Site& in) {
 Term hard_sigmoid(Term x, double alpha, double beta) { return clamp(x * alpha + beta, x.like(0), x.like(1)); }
 
 Term gelu(const Site& in) {
-  return in.choice("approximate", {"none", "tanh"}) == 0 ? activate(Activation::kGelu, in[0])
-                                                         : approximate_gelu(in[0]);
+  const Term x = in[0];
+  if (in.choice("approximate", {"none", "tanh"}) == 0) return activate(Activation::kGelu, x);
+  // (1 + tanh u) / 2 is the sigmoid of 2 u, which does not cancel where it is small.
+  return x * compute(kSigmoid,
+                     (x + square(x) * x * 0.044715) * (2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi));
 }
 
 Term swish(const Site& in) { return in[0] * compute(kSigmoid, in[0] * in.real("alpha", 1)); }
@@ -185,7 +189,7 @@ void add_arithmetic_rules(Rules& rules) {
            [](Term x) {
              return compute(kNotEqual, {x, x});
            }},
-          {"Log", "", function<kLog>},
+
           {"Log1p", "", function<kLog1p>},
           {"Mean", "", [](const Site& in) { return chain<kAdd>(in)[0] / in.size(); }},
           {"Reciprocal", "", [](Term x) { return 1 / x; }},

@@ -134,22 +134,19 @@ Term sliced(Term x, Term begin, Term end, Term steps) {
                {"shrink_axis_mask", 0}});
 }
 
-Term padded(Term x, Term before, Term after, FunctionRef<Term(Term, Term)> extend) {
-  if (!is_at_least(before, 0) || !is_at_least(after, 0)) {
-    const Term zero = x.index(0);
-    const Term end = select(after < 0, after, x.index(INT64_MAX));
-    x = sliced(x, maximum(-before, zero), end, x.indices(Dims(rank(x), 1)));
-    before = maximum(before, zero);
-    after = maximum(after, zero);
-  }
-  const Term paddings = concatenate({expand_dims(before, 1), expand_dims(after, 1)}, 1);
-  return is_at_least(-paddings, 0) ? x : extend(x, paddings);
+Term cropped(Term x, Term before, Term after) {
+  if (is_at_least(before, 0) && is_at_least(after, 0)) return x;
+  const Term end = select(after < 0, after, x.index(INT64_MAX));
+  return sliced(x, maximum(-before, x.index(0)), end, x.indices(Dims(rank(x), 1)));
+}
+
+Term paddings_of(Term before, Term after) {
+  return maximum(concatenate({expand_dims(before, 1), expand_dims(after, 1)}, 1), before.index(0));
 }
 
 Term padded(Term x, Term before, Term after, Term value) {
-  return padded(x, before, after, [&](Term rest, Term paddings) {
-    return call(ir::kPad, {rest, value, paddings});
-  });
+  const Term paddings = paddings_of(before, after);
+  return cropped(is_at_least(-paddings, 0) ? x : call(ir::kPad, {x, value, paddings}), before, after);
 }
 
 Term transposed(Term x, const Dims& order) {

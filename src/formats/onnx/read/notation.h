@@ -69,9 +69,10 @@ Term from_start(Term ids, Term length);
 // Python's begin:end:step on the first axes.
 Term sliced(Term x, Term begin, Term end, Term steps);
 
-// With so many more places before and after each axis, or fewer where the number is negative. `extend` takes
-// what is left of `x`, and the paddings as [rank, 2].
-Term padded(Term x, Term before, Term after, FunctionRef<Term(Term, Term)> extend);
+// These take the places to add before and after each axis. A negative number takes places away. `cropped`
+// does only that, and `paddings_of` gives the rest as the engine's [rank, 2].
+Term cropped(Term x, Term before, Term after);
+Term paddings_of(Term before, Term after);
 Term padded(Term x, Term before, Term after, Term value);
 
 // A transposition of a transposition is one, or none.

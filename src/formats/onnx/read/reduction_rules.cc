@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "formats/onnx/read/rule.h"
+#include "ir/ops/elementwise.h"
+#include "ir/ops/reduction.h"
 #include "ir/ops/sequence.h"
 
 namespace wootz::formats::onnx::reading {
@@ -30,10 +32,29 @@ Term sum_of_squares(Term x, const Over& over) { return sum(square(x), over); }
 Term length(Term x, const Over& over) { return root(sum_of_squares(x, over)); }
 Term log_sum(Term x, const Over& over) { return compute(kLog, sum(x, over)); }
 
+// Where the largest of `x` is 0. Its 1 stays out of the sum, which would round the small terms away.
+Term log_sum_exp_from_peak(Term x, const Over& over) {
+  const Term is_peak = equal(x, x.like(0));
+  return compute(
+      kLog1p, sum(select(is_peak, x.like(0), compute(kExp, x)), over) + (sum(to_float(is_peak), over) - 1));
+}
+
 Term log_sum_exp(Term x, const Over& over) {
   const auto finite = [](Term peak) { return select(compute(kAbs, peak) < INFINITY, peak, peak.like(0)); };
-  const Term shifted = x - finite(largest(x, {over.axes, true}));
-  return log_sum(compute(kExp, shifted), over) + finite(largest(x, over));
+  return log_sum_exp_from_peak(x - finite(largest(x, {over.axes, true})), over) + finite(largest(x, over));
+}
+
+// Exporters and ONNX's own functions write ReduceLogSumExp out, in a form that loses its small results.
+Term logarithm(Term x) {
+  const ir::Graph& graph = x.builder->graph();
+  const auto does = [](const ir::Node& node, const ir::Op& op, ir::Function function) {
+    return node.is(op) && node.attributes.get<ir::Function>("function") == function;
+  };
+  const ir::Node& total = graph.producer(x.value);
+  if (!does(total, ir::kReduce, kAdd) || !does(graph.producer(total.operands[0]), ir::kApply, kExp))
+    return compute(kLog, x);
+  return log_sum_exp({x.builder, graph.producer(total.operands[0]).operands[0]},
+                     {{x.builder, total.operands[1]}, total.attributes.get<bool>("keep_dims")});
 }
 
 template <Term (*kFormula)(Term, const Over&)>
@@ -166,7 +187,12 @@ Term global_length_pool(const Site& in) {
 }
 
 Term softmax(Term x) { return nn::softmax(x); }
-Term log_softmax(Term x) { return nn::softmax(x, true); }
+
+Term log_softmax(Term x) {
+  const Over classes = {x.index(-1), true};
+  const Term shifted = x - largest(x, classes);
+  return shifted - log_sum_exp_from_peak(shifted, classes);
+}
 
 }  // namespace
 
@@ -193,6 +219,7 @@ void add_reduction_rules(Rules& rules) {
                    {"ReduceSum", kOfReductions, reduction<sum>},
                    {"ReduceSumSquare", kOfReductions, reduction<sum_of_squares>},
                });
+  rules.add(kElementwise | kOnFloats, {{"Log", "", [](Term x) { return logarithm(x); }}});
   rules.add(kOnFloats,
             {
                 {"ReduceL2", kOfReductions, reduction<length>},

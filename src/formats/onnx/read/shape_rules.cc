@@ -50,6 +50,7 @@ Term range(const Site& in) {
   return call(ir::kRange, {start, select(step > 0, maximum(limit, start), minimum(limit, start)), step});
 }
 
+// A node with a seed is refused, since its numbers would not be those of the runtime that it was made for.
 Term random_numbers(const Site& in) {
   decline_unless(chosen_dtype(in, DType::kFloat32) == DType::kFloat32, "of integers");
   const Term seed = in.surroundings.next_seed();
@@ -67,11 +68,11 @@ Term shape(const Site& in) {
 }
 
 // A zero stands for the input's own size, unless zeros are allowed.
-Term reshape(const Site& in) {
+Term new_shape(const Site& in) {
   const Term x = in[0], wanted = to_int64(in[1]);
   const Dims given = fact(wanted).elements ? fact(wanted).elements->indices() : Dims{kUnknown};
   const auto may_be_zero = [](int64_t size) { return size == 0 || size == kUnknown; };
-  if (in.flag("allowzero") || std::ranges::none_of(given, may_be_zero)) return reshaped(x, wanted);
+  if (in.flag("allowzero") || std::ranges::none_of(given, may_be_zero)) return wanted;
   const int64_t count = known_count(wanted, "axes");
   require(count <= kHighestRank && rank(wanted) == 1, "its shape is not a list of at most ", kHighestRank,
           " sizes");
@@ -82,7 +83,24 @@ Term reshape(const Site& in) {
   Dims places = count_up(0, count);
   for (int64_t i = 0; i < count; ++i) places[i] += count * (given[i] == 0 ? 1 : given[i] == kUnknown ? 2 : 0);
   const Term choices = list_of({wanted, own, select(equal(wanted, zeros), own, wanted)});
-  return reshaped(x, nn::gather(choices, x.indices(places), 0));
+  return nn::gather(choices, x.indices(places), 0);
+}
+
+// A layout that only reorders leading axes outlasts a reshape that keeps them, such as one that merges the
+// directions of a recurrent layer.
+Term reshape(const Site& in) {
+  const Term x = in[0], shape = new_shape(in);
+  if (!fact(x).shape || !fact(in[1]).elements) return reshaped(x, shape);
+  const Dims given = fact(in[1]).elements->indices();
+  Dims order = Layout::of(x).order();
+  while (!order.empty() && order.back() == order.rank() - 1) order.pop_back();
+  const auto is_kept = [&](int64_t axis) {
+    return axis < given.rank() && (given[axis] == 0 ? !in.flag("allowzero")
+                                                    : given[axis] > 0 && given[axis] == known_shape(x)[axis]);
+  };
+  if (order.empty() || !std::ranges::all_of(order, is_kept)) return reshaped(x, shape);
+  order = order + count_up(order.rank(), given.rank());
+  return Layout(order).leave(reshaped(Layout::of(x).enter(x), nn::gather(shape, x.indices(order), 0)));
 }
 
 Term flatten(const Site& in) {
@@ -208,10 +226,9 @@ Term pad(const Site& in) {
         in.has(2) ? scalar(in[2]) : cast(to_float(x.index(0)).like(in.real("value", 0)), x.dtype());
     return layout.leave(padded(x, before, after, value));
   }
-  return layout.leave(padded(x, before, after, [&](Term rest, Term paddings) {
-    return mode == kReflect ? call(ir::kMirrorPad, {rest, paddings}, {{"repeats_edge", false}})
-                            : repeat_edges(rest, paddings, mode == kWrap);
-  }));
+  const Term rest = cropped(x, before, after), paddings = paddings_of(before, after);
+  return layout.leave(mode == kReflect ? call(ir::kMirrorPad, {rest, paddings}, {{"repeats_edge", false}})
+                                       : repeat_edges(rest, paddings, mode == kWrap));
 }
 
 // Both directions split the axes of channels-last images, reorder them, and merge them again.
@@ -246,10 +263,10 @@ void add_shape_rules(Rules& rules) {
                    {"ConstantOfShape", "value", by<constant_of_shape>},
                    {"EyeLike", "dtype k", by<eye_like>},
                    {"Range", "stash_type", by<range>},
-                   {"RandomNormal", "dtype mean scale seed shape", by<random_numbers>},
-                   {"RandomNormalLike", "dtype mean scale seed", by<random_numbers>},
-                   {"RandomUniform", "dtype high low seed shape", by<random_numbers>},
-                   {"RandomUniformLike", "dtype high low seed", by<random_numbers>},
+                   {"RandomNormal", "dtype mean scale shape", by<random_numbers>},
+                   {"RandomNormalLike", "dtype mean scale", by<random_numbers>},
+                   {"RandomUniform", "dtype high low shape", by<random_numbers>},
+                   {"RandomUniformLike", "dtype high low", by<random_numbers>},
                });
   rules.add(kOnAnyType, {
                             {"Shape", "start end", by<shape>},

@@ -1,5 +1,6 @@
 // Walks an ONNX graph with its subgraphs and functions, and has a rule spell each node.
 
+#include <cmath>
 #include <set>
 #include <unordered_map>
 
@@ -66,6 +67,13 @@ std::string plain_name(const std::string& op) {
 }
 
 DataType foreign_or_undefined(DataType type) { return is_foreign(type) ? type : DataType::kUndefined; }
+
+// Adding a larger number and taking it away again drops the last bits.
+Term rounded_to_half(Term x) {
+  const Term size = compute(ir::Function::kAbs, x), large = x * (0x1p13 + 1);
+  const Term nearest = select(size < 0x1p-14, x + 0.75 - 0.75, large - (large - x));
+  return select(size < 65520, nearest, x * INFINITY);
+}
 
 class Translator final : public Surroundings {
  public:
@@ -210,7 +218,7 @@ class Translator final : public Surroundings {
       return false;
     };
     if (!is_tensor) return refuse(" that are not tensors");
-    if (port.type != DataType::kUndefined && !find_dtype(port.type))
+    if (port.type == DataType::kBfloat16 || (port.type != DataType::kUndefined && !find_dtype(port.type)))
       return refuse(" of " + name_of(port.type));
     if (!shape) return refuse(" whose number of axes is not given");
     return shape->rank() <= nn::kMaxRank || refuse(text(" of more than ", nn::kMaxRank, " axes"));
@@ -238,7 +246,8 @@ class Translator final : public Surroundings {
       if ((*shape)[axis] == kAny) (*shape)[axis] = (*output.shape)[axis];
     }
     ends.output_ports.push_back({output.name, term.dtype(), *shape});
-    ends.outputs.push_back(term.value);
+    const bool is_half = output.type == DataType::kFloat16 && term.dtype() == DType::kFloat32;
+    ends.outputs.push_back((is_half ? rounded_to_half(term) : term).value);
   }
 
   Binding look_up(const std::string& name, const Scope& scope) {

@@ -204,6 +204,9 @@ class Pooler {
             ? by_engine(ir::Pooling::kAverage, with_margins(x_, margins_, 0), {overhang_ * 0, overhang_})
             : by_engine(ir::Pooling::kAverage, x_, all_margins());
     if (y) return layout_.leave(*y);
+    // ONNX's reference then counts the overhang, and onnxruntime does not.
+    decline_unless(!counts_margins || std::ranges::max(windows_.dilations) == 1 || is_at_least(-overhang_, 0),
+                   "with dilations, ceil_mode and count_include_pad at once");
     const Term ones = broadcast_to(x_.like(1), list_of({x_.index(1), windows_.pixels_of(x_), x_.index(1)}));
     const Term counted =
         with_margins(with_margins(ones, margins_, counts_margins ? 1 : 0), {overhang_ * 0, overhang_}, 0);
