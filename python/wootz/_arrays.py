@@ -23,6 +23,7 @@ def as_array(given: Any, name: str) -> Array:
         raise ValueError(f"'{name}' is not a regular array: {error}") from None
     if array.dtype.kind not in "biuf":
         what = type(given).__name__ if array.dtype == object and array.ndim == 0 else array.dtype
+        what = "text" if array.dtype.kind == "U" else what
         raise TypeError(f"'{name}' must hold real numbers or bools, not {what}")
     return array
 

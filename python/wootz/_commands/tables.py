@@ -13,6 +13,7 @@ from wootz._commands.terminal import shape_text
 from wootz._model import Info
 
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)|true|false", re.IGNORECASE)
+_MISSING = re.compile(r"n/?a|null|none|#(n/a|[\w/]+[!?])", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 # The number of a line, and its cells.
@@ -42,7 +43,7 @@ def _rows_of(text: str) -> list[Row]:
         rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     except csv.Error as error:
         raise ValueError(f"line {reader.line_num}: {error}") from None
-    rows = [(line, cells) for line, cells in rows if any(cells) and not cells[0].startswith("#")]
+    rows = [(line, cells) for line, cells in rows if any(cells) and not cells[0].startswith("# ")]
     # A spreadsheet writes the empty columns that were once in use.
     width = max((place + 1 for _, cells in rows for place, cell in enumerate(cells) if cell), default=0)
     return [(line, cells[:width]) for line, cells in rows]
@@ -50,7 +51,8 @@ def _rows_of(text: str) -> list[Row]:
 
 def _split_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
     """The header is the last of the lines with no number that come first. Those before it are titles."""
-    start = next((place for place, (_, cells) in enumerate(rows) if any(map(_NUMBER.fullmatch, cells))), None)
+    places = (place for place, (_, cells) in enumerate(rows) if any(map(_is_value, cells)))
+    start = next(places, None)
     if start is None:
         raise ValueError("it has no row of numbers, with commas, semicolons or tabs between them")
     (first_line, first), *rest = data = rows[start:]
@@ -67,6 +69,10 @@ def _split_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
             )
     header = rows[start - 1][1] if start else []
     return header if len(header) == len(first) else [], data
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or _MISSING.fullmatch(cell))
 
 
 def _numbers(rows: list[Row]) -> Array:

@@ -15,10 +15,10 @@ from wootz._tracing import errors
 
 
 def load(path: Path, kind: Format, device: _native.Device, allow_code: bool) -> _native.Model:
-    purpose = "reading a SavedModel" if kind is Format.SAVED_MODEL else "reading a Keras model"
-    if kind is not Format.SAVED_MODEL and (backend := _keras_backend()) != "tensorflow":
+    if kind is Format.SAVED_MODEL:
+        _extras.require("tensorflow", "reading a SavedModel")
+    elif (backend := _start_keras()) != "tensorflow":
         return _load_elsewhere(path, device, allow_code, backend)
-    _extras.require("tensorflow", purpose)
     from wootz._tracing import encoding, keras_check, keras_files, keras_graph, saved_model
 
     with errors.naming(path):
@@ -33,10 +33,13 @@ def load(path: Path, kind: Format, device: _native.Device, allow_code: bool) -> 
         return _native.Model.import_traced(*encoded, device)
 
 
-def _keras_backend() -> str:
-    if config := getattr(sys.modules.get("keras"), "config", None):
-        return str(config.backend())
-    return os.environ.get("KERAS_BACKEND") or "tensorflow"
+def _start_keras() -> str:
+    """Returns its backend. If that is known to be another, nothing is imported."""
+    backend = os.environ.get("KERAS_BACKEND") or "tensorflow"
+    if "keras" not in sys.modules and backend != "tensorflow":
+        return backend
+    _extras.require("tensorflow", "reading a Keras model")
+    return str(_extras.require("keras", "reading a Keras model").backend.backend())
 
 
 def _load_elsewhere(path: Path, device: _native.Device, allow_code: bool, backend: str) -> _native.Model:

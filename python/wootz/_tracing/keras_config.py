@@ -41,6 +41,7 @@ class Review:
     def __init__(self, keras: ModuleType, allow_code: bool) -> None:
         self.objects: dict[str, Any] = {}
         self.namesakes: dict[str, Any] = {}
+        self.hint = ""  # For an error of Keras's.
         self._keras = keras
         self._allow_code = allow_code
         self._missing: dict[str, None] = {}
@@ -195,6 +196,8 @@ class Review:
             self._missing[f"the function {name}"] = None
         elif is_needed:
             _refuse_code(layer, f"calls the function '{name}', which is not registered with Keras")
+        else:  # A custom layer may give the word a meaning of its own.
+            self.hint = f" If '{name}' is your function, import it, and register it or allow the file's code."
 
 
 def _refuse_code(layer: str, deed: str) -> NoReturn:

@@ -42,7 +42,7 @@ def load(path: Path, kind: Format, allow_code: bool) -> tuple[ModuleType, Any, A
         except RefusedError:
             raise
         except Exception as error:
-            failures.append(RefusedError(f"Keras says: {errors.brief(error)}"))
+            failures.append(RefusedError(f"Keras says: {errors.brief(error)}{review.hint}"))
             failures[-1].__cause__ = error
     if _is_keras_2(version) and not _extras.is_installed("tf_keras"):
         _extras.require("tf_keras", f"reading '{path}', which Keras {version} wrote,")

@@ -78,7 +78,7 @@ def _bias(make: Maker, op: str, inputs: list[Output], attributes: Attributes) ->
 def _batch_norm(make: Maker, op: str, inputs: list[Output], attributes: Attributes) -> Output | None:
     """With a slope and a shift that follow from the weights alone, so that they can be folded."""
     if attributes["is_training"].b:
-        return None
+        return _layer_norm(make, inputs, attributes)
     x, scale, offset, mean, variance = inputs
     spread = make("AddV2", variance, constant(attributes["epsilon"].f, np.float32))
     slope = make("Mul", make("Rsqrt", spread), scale)
@@ -87,6 +87,19 @@ def _batch_norm(make: Maker, op: str, inputs: list[Output], attributes: Attribut
         shape = constant([-1] + [1] * (len(layout) - 2), np.int32)
         slope, shift = make("Reshape", slope, shape), make("Reshape", shift, shape)
     return make("AddV2", make("Mul", x, slope), shift)
+
+
+def _layer_norm(make: Maker, inputs: list[Output], attributes: Attributes) -> Output | None:
+    """Keras 2 spells it as a batch norm in training, with the rows as channels and no moving averages."""
+    x, scale, offset, mean, _ = inputs
+    if attributes["data_format"].s != b"NCHW" or getattr(mean.constant(), "size", None) != 0:
+        return None
+    axes, shape = constant([0, 2, 3], np.int32), constant([-1, 1, 1], np.int32)
+    centred = make("Sub", x, make("Mean", x, axes, keep_dims=True))
+    variance = make("Mean", make("Square", centred), axes, keep_dims=True)
+    inverse = make("Rsqrt", make("AddV2", variance, constant(attributes["epsilon"].f, np.float32)))
+    slope = make("Mul", inverse, make("Reshape", scale, shape))
+    return make("AddV2", make("Mul", centred, slope), make("Reshape", offset, shape))
 
 
 def _channels_last(make: Maker, op: str, inputs: list[Output], attributes: Attributes) -> Output | None:

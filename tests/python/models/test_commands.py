@@ -62,6 +62,7 @@ def test_a_csv_as_people_write_it(text, run, tmp_path):
         ("a.csv", "1,2\n3", "line 2 has 1 values, but line 1 has 2"),
         ("a.csv", "1,2\n,4", "line 2 has nothing"),
         ("a.csv", "1,x\n3,4", "line 1 has 'x'"),
+        ("a.csv", "#N/A,#N/A\n3,4", "line 1 has '#N/A'"),
         ("a.csv", "1,250;2\n3;4", "may part thousands"),
         ("a.csv", "0,1\n0.5,2", "may be a header"),
         ("a.csv", "1,2,3", "must have the shape [?,2]"),

@@ -232,6 +232,7 @@ def test_keras_2_keeps_its_own_hard_sigmoid(name, tf_keras, tmp_path):
             old.Conv2D(2, (1, 3)),
             old.BatchNormalization(),
             old.Reshape((-1, 4)),
+            old.LayerNormalization(),
             old.LSTM(3, recurrent_activation="hard_sigmoid", return_sequences=True),
             old.GRU(3, recurrent_activation="hard_sigmoid"),
         ]
