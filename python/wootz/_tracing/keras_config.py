@@ -222,6 +222,7 @@ def _subclasses(root: type) -> Iterator[type]:
     seen, pending = {root}, [root]
     while pending:
         yield (each := pending.pop(0))
-        fresh: list[type] = [child for child in each.__subclasses__() if child not in seen]
+        children: list[type] = each.__subclasses__()
+        fresh = [child for child in children if child not in seen]
         seen.update(fresh)
         pending += fresh

@@ -42,7 +42,7 @@ def saved(model, path):
     model.set_weights(
         [generator.uniform(0.5 if "variance" in w.name else -0.7, 0.7, value.shape) for w, value in weights]
     )
-    model.export(path, verbose=False) if not path.suffix else model.save(path)
+    (model.save if path.suffix else model.export)(path)
     return path
 
 
