@@ -240,10 +240,16 @@ class Translator final : public Surroundings {
     if (!admit_port(output, "outputs", shape, term.dtype() != DType::kList)) return;
     if (is_foreign(binding.foreign_type) && term.dtype() == DType::kFloat32)
       lacks_.add("outputs of " + name_of(binding.foreign_type), output.name);
-    // Nothing relies on an output's sizes, so the file may tell the others. Its batch is often stale, though.
-    for (int64_t axis = 1; output.shape && output.shape->rank() == shape->rank() && axis < shape->rank();
-         ++axis) {
-      if ((*shape)[axis] == kAny) (*shape)[axis] = (*output.shape)[axis];
+    // Exporters leave stale sizes wherever an input's may vary. So the file is believed only if at most the
+    // batch does, and only for the other axes.
+    const auto has_fixed_items = [](const nn::Port& input) {
+      return input.shape.empty() || std::count(input.shape.begin() + 1, input.shape.end(), kAny) == 0;
+    };
+    if (output.shape && output.shape->rank() == shape->rank() &&
+        std::ranges::all_of(ends.input_ports, has_fixed_items)) {
+      for (int64_t axis = 1; axis < shape->rank(); ++axis) {
+        if ((*shape)[axis] == kAny) (*shape)[axis] = (*output.shape)[axis];
+      }
     }
     ends.output_ports.push_back({output.name, term.dtype(), *shape});
     const bool is_half = output.type == DataType::kFloat16 && term.dtype() == DType::kFloat32;

@@ -1,0 +1,125 @@
+// What becomes of an ONNX file that is hostile. _WOOTZ_TEST_FUZZ=SEED makes the fuzzer try other, and many
+// more, cases. The answers of sound files are tested in Python, beside onnxruntime.
+
+#include <fstream>
+#include <protozero/pbf_reader.hpp>
+#include <protozero/pbf_writer.hpp>
+
+#include "api/support.h"
+
+namespace wootz::test {
+namespace {
+
+using protozero::pbf_wire_type;
+
+const std::filesystem::path kFolder = WOOTZ_SOURCE_DIR "/tests/python/models/files";
+
+std::string content_of(const std::filesystem::path& path) {
+  std::ostringstream content;
+  content << std::ifstream(path, std::ios::binary).rdbuf();
+  return content.str();
+}
+
+TEST(OnnxFiles, AreToldByTheirContentAndCannotHoldTheOptimizer) {
+  const TemporaryFile file;
+  std::filesystem::copy_file(kFolder / "pytorch.onnx", file.path);
+  EXPECT_THAT(Model::load(file.path, WOOTZ_CPU).predict({numbers({2, 7, 3})})[1].shape(),
+              ElementsAre(2, 7, 4));
+
+  const Model trained = Model::load(WOOTZ_SOURCE_DIR "/tests/cpp/api/files/version_1.wootz", WOOTZ_CPU);
+  EXPECT_THAT(failure([&] { trained.save(file.path + ".onnx", true); }),
+              HasSubstr("cannot hold the optimizer"));
+}
+
+class OnnxFuzzer : public testing::Test {
+ protected:
+  size_t below(size_t limit) { return stream_() % limit; }
+
+  // Mostly small, or else so large that it is refused: one between would only make a run slow.
+  int64_t number() {
+    constexpr std::array<int64_t, 4> kHuge = {INT64_MAX, INT64_MIN, int64_t{1} << 47, -(int64_t{1} << 47)};
+    return below(6) == 0 ? kHuge[below(kHuge.size())] : static_cast<int64_t>(below(12)) - 3;
+  }
+
+  // Changes one field, at any depth, and keeps the lengths around it right.
+  std::string mutated(std::string bytes) {
+    std::vector<size_t> starts = {0};
+    try {
+      for (protozero::pbf_reader reader(bytes); reader.next();) {
+        reader.skip();
+        starts.push_back(bytes.size() - reader.length());
+      }
+    } catch (const protozero::exception&) {
+      starts.resize(1);
+    }
+    if (starts.size() == 1) return mutated_leaf(bytes);
+    const auto end = std::ranges::upper_bound(starts, below(bytes.size()));
+    const std::string field = bytes.substr(end[-1], *end - end[-1]);
+    protozero::pbf_reader reader(field);
+    reader.next();
+    std::string other;
+    if (below(25) == 0) {
+      other = below(2) == 0 ? "" : field + field;
+    } else if (reader.wire_type() == pbf_wire_type::length_delimited) {
+      const protozero::pbf_tag_type tag = reader.tag();
+      protozero::pbf_writer(other).add_bytes(tag, mutated(reader.get_string()));
+    } else {
+      protozero::pbf_writer(other).add_int64(reader.tag(), number());
+    }
+    return bytes.replace(end[-1], field.size(), other);
+  }
+
+  // Raw data gets another number, and a name becomes one that was met before.
+  std::string mutated_leaf(std::string bytes) {
+    if (bytes.size() % 8 == 0 && bytes.find('\0') != std::string::npos) {
+      const int64_t other = number();
+      return bytes.replace(below(bytes.size() / 8) * 8, 8, reinterpret_cast<const char*>(&other), 8);
+    }
+    names_.push_back(bytes);
+    return names_[below(names_.size())];
+  }
+
+  // Whether it loads and runs. It may fail only with an error that is the file's fault.
+  bool survives(const std::string& content) const {
+    std::ofstream(file_.path, std::ios::binary) << content;
+    try {
+      Model model = Model::load(file_.path, WOOTZ_CPU);
+      std::vector<Tensor> inputs;
+      for (const Info& input : model.list(WOOTZ_INPUTS)) {
+        Dims shape = input.shape;
+        for (int64_t& size : shape) size = size == WOOTZ_ANY ? 2 : std::min<int64_t>(size, 16);
+        inputs.push_back(Tensor::zeros(shape, input.dtype));
+      }
+      model.predict(inputs);
+      return true;
+    } catch (const Error& error) {
+      EXPECT_NE(error.status(), WOOTZ_INTERNAL_ERROR) << error.what();
+      return false;
+    }
+  }
+
+  const char* const seed_ = std::getenv("_WOOTZ_TEST_FUZZ");
+  std::mt19937_64 stream_{seed_ != nullptr ? std::strtoull(seed_, nullptr, 10) : 1};
+  std::vector<std::string> names_;
+  const TemporaryFile file_;
+};
+
+TEST_F(OnnxFuzzer, ChangesFieldsAndBytes) {
+  for (const char* name : {"pytorch.onnx", "torchscript.onnx"}) {
+    const std::string sound = content_of(kFolder / name);
+    ASSERT_TRUE(survives(sound));
+    const int rounds = seed_ != nullptr ? 2000 : 40;
+    int survivors = 0;
+    for (int round = 0; round < rounds; ++round) {
+      std::string content = mutated(sound);
+      if (round % 8 == 0) content[below(content.size())] = static_cast<char>(below(256));
+      survivors += survives(content) ? 1 : 0;
+      EXPECT_FALSE(survives(sound.substr(0, below(sound.size() / 2))));
+    }
+    EXPECT_GT(survivors, 0);
+    EXPECT_LT(survivors, rounds);
+  }
+}
+
+}  // namespace
+}  // namespace wootz::test
