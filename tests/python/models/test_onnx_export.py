@@ -132,6 +132,8 @@ def test_layout_and_products(tmp_path):
     outputs = {
         "flat": ops.flatten(x),
         "reshape": ops.reshape(turned, (2, -1, 2)),
+        "split": ops.reshape(turned[:, :1, :6], (4, 2, 3, -1)),
+        "merged": ops.reshape(turned, (4, -1)),
         "slices": turned[1:3, ::-1, -5:-1:2],
         "picks": turned[-1, None, ..., 2],
         "empty": x[:, :, -9::-1],
@@ -338,6 +340,7 @@ def test_a_keras_cnn(tmp_path):
             keras.layers.BatchNormalization(),
             keras.layers.ReLU(),
             keras.layers.UpSampling2D(interpolation="bilinear"),
+            keras.layers.UpSampling2D((1, 2)),
             keras.layers.SeparableConv2D(4, 3, depth_multiplier=2, activation="gelu"),
             keras.layers.Conv2DTranspose(2, 3, strides=2, padding="same"),
             keras.layers.MaxPooling2D(),
@@ -398,6 +401,16 @@ def test_tensorflow_ops(tmp_path):
         return {f"y{number:02}": output for number, output in enumerate(outputs)}
 
     export(from_function(function, tmp_path, (None, None, None, 2)), tmp_path)
+
+
+def test_groups_that_follow_only_from_arithmetic_on_open_sizes(tmp_path):
+    def function(x):
+        batch, height, width, _ = tf.unstack(tf.shape(x))
+        images = tf.reshape(x, [batch, 2 * height, width, -1])
+        return tf.nn.conv2d(images, np.arange(8, dtype="float32").reshape(1, 1, 2, 4), 1, "SAME")
+
+    file = export(from_function(function, tmp_path, (None, None, None, 8)), tmp_path)
+    assert [each.i for node in file.graph.node for each in node.attribute if each.name == "group"] == [2]
 
 
 def test_loops_and_branches(tmp_path):

@@ -1,3 +1,5 @@
+// The bytes of the file.
+
 #include <protozero/pbf_writer.hpp>
 #include <protozero/varint.hpp>
 #include <set>
@@ -5,9 +7,9 @@
 #include "base/half.h"
 #include "formats/files.h"
 #include "formats/onnx/write/finishing.h"
+#include "formats/onnx/write/model.h"
 #include "formats/onnx/write/rules.h"
 #include "formats/onnx_file.h"
-#include "nn/inference.h"
 
 namespace wootz::formats {
 namespace onnx::writing {
@@ -160,43 +162,8 @@ std::string model_header(const nn::Snapshot& snapshot) {
   return bytes;
 }
 
-void build(Graph& graph, const nn::Snapshot& snapshot) {
-  Values inputs;
-  for (const nn::Port& port : snapshot.forward.inputs) {
-    Sizes shape;
-    for (const int64_t size : port.shape) shape.push_back(size == nn::kAny ? Size::unknown() : size);
-    inputs.push_back(graph.input({.dtype = port.dtype, .shape = shape, .name = port.name}));
-  }
-  std::vector<Shape> shapes;
-  for (const int64_t number : snapshot.forward.weights) {
-    const nn::Snapshot::Weight& weight = snapshot.weights[number];
-    inputs.push_back(graph.constant(weight.value, weight.name));
-    shapes.push_back(weight.value.shape());
-  }
-  // Only draws read the seed, and they are refused. It is no constant, or they would be made once for all.
-  inputs.push_back(graph.value_of(graph.add_slot({DType::kInt64, {2}})));
-
-  const nn::Function function =
-      nn::fold_norms(nn::without_training(snapshot.forward), shapes, snapshot.precision);
-  for (const Value& output : translate(graph, *function.graph, inputs))
-    graph.bodies[Graph::kMain].outputs.push_back(output.plain().slot);
-  absorb_biases(graph, snapshot.precision);
-  if (snapshot.precision.has_halves) halve(graph, snapshot.precision);
-  assign_names(graph, function.outputs);
-  for_each_node(graph, [&](Node& node) {
-    if (std::ranges::count(node.inputs, inputs.back().slot) > 0)
-      refuse("\n  '", node.layer, "' reads the model's seed");
-  });
-}
-
 void write(const nn::Snapshot& snapshot, const std::string& path) {
-  Graph graph;
-  try {
-    build(graph, snapshot);
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::kUnsupported) throw;
-    refuse("this model cannot be written as ONNX, but can as .wootz:", error.what());
-  }
+  Graph graph = graph_of(snapshot);
   std::set<int> constants;
   for_each_node(graph, [&](Node& node) {
     for (const int slot : node.inputs) {

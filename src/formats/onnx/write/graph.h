@@ -146,8 +146,9 @@ class Graph {
   std::deque<Slot> slots;
   std::deque<Node> nodes;
   std::deque<Body> bodies;
-  std::vector<Origin> origins;  // By symbol.
-  std::string layer;            // Of the nodes that follow.
+  std::vector<Origin> origins;     // By symbol.
+  std::string layer;               // Of the nodes that follow.
+  bool has_open_channels = false;  // Whether a convolution's groups had to be assumed.
 
  private:
   friend struct Value;

@@ -93,6 +93,7 @@ struct Filter {
     sweep = {shape->slice(0, 2), options.strides, options.dilations, options.paddings};
     // With open channels, a runtime rejects all but those of one group.
     groups = options.depthwise ? (*shape)[2] : channels.is_fixed() ? channels.number / (*shape)[2] : 1;
+    if (!options.depthwise && !channels.is_fixed()) call.graph.has_open_channels = true;
     if (options.depthwise) weights = reshape(weights, Sizes{(*shape)[0], (*shape)[1], 1, -1});
     weights = transposed(weights, {3, 2, 0, 1});
   }

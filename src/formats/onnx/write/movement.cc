@@ -27,6 +27,11 @@ Size plus(Size a, Size b) {
   return a == 0 ? b : b == 0 ? a : Size::unknown();
 }
 
+Size times(Size a, Size b) {
+  if (a.is_fixed() && b.is_fixed()) return Dims{a.number, b.number}.count();
+  return a == 1 ? b : b == 1 ? a : Size::unknown();
+}
+
 // The size that gives `others` as many elements as `shape` has.
 Size quotient(Sizes shape, const Sizes& others) {
   Dims divisors;
@@ -47,6 +52,26 @@ Size quotient(Sizes shape, const Sizes& others) {
   return shape.size() == 1 && factors.count() == divisors.count() ? shape[0] : Size::unknown();
 }
 
+// A reshape keeps the layout if the axes that it changes lie together, and in order. `sizes` holds `shape`.
+std::optional<Value> reshape_in_place(const Value& x, const Sizes& shape, const Value& sizes) {
+  int64_t first = 0, last = x.rank(), new_last = std::ssize(shape);
+  while (first + 1 < std::min(last, new_last) && x.size(first) == shape[first]) ++first;
+  for (; first + 1 < std::min(last, new_last) && x.size(last - 1) == shape[new_last - 1]; --last) --new_last;
+  if (std::ranges::is_sorted(x.order) || shape.empty()) return std::nullopt;
+  const int64_t start = x.order[first];
+  const int64_t end = start + last - first;
+  if (x.order.slice(first, last) != counting(start, end)) return std::nullopt;
+  const Sizes& stored = x.content().shape;
+  const Values parts = {vector_of(*x.graph, part_of(stored, 0, start)),
+                        gather(as_vector(sizes), indices(x, counting(first, new_last)), 0),
+                        vector_of(*x.graph, part_of(stored, end, x.rank()))};
+  Dims order = x.order;
+  for (int64_t& place : order) place += place >= end ? new_last - last : 0;
+  return reshape(x.stored(), parts)
+      .viewed(order.slice(0, first) + counting(start, start + new_last - first) +
+              order.slice(last, x.rank()));
+}
+
 Values give_shape(const Call& call) {
   Value x = call[0];
   Sizes shape = entries_of(call[1]);
@@ -61,6 +86,7 @@ Values give_shape(const Call& call) {
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     if (x.size(axis) != 1) long_axes.push_back(x.order[axis]);
   }
+  if (const std::optional<Value> y = reshape_in_place(x, shape, call[1])) return {*y};
   if (std::ranges::is_sorted(long_axes)) x = x.stored();
   // ONNX's 0 copies a size, and its -1 takes the rest. With those, most shapes are constants.
   Dims spelled;
@@ -70,7 +96,9 @@ Values give_shape(const Call& call) {
   }
   if (std::ranges::count(spelled, -1) <= 1 && std::ranges::count(shape, Size(0)) == 0)
     return {emit("Reshape", {x, indices(x, spelled)}, shape)};
-  const Value sizes = call[1].rank() == 0 ? unsqueeze(call[1], 0) : call[1];
+  const Value sizes = std::ranges::none_of(shape, &Size::is_unknown) ? vector_of(call.graph, shape)
+                      : call[1].rank() == 0                          ? unsqueeze(call[1], 0)
+                                                                     : call[1];
   return {emit("Reshape", {x, cast(sizes, DType::kInt64)}, shape, {{"allowzero", 1}})};
 }
 
@@ -131,18 +159,14 @@ Values broadcast_to(const Call& call) {
 }
 
 Values tile(const Call& call) {
+  const Value& x = call[0];
   const Sizes multiples = entries_of(call[1]);
-  Sizes shape = call[0].shape();
-  require(multiples.size() == shape.size(), "it needs a multiple for each axis");
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const Size a = shape[axis];
-    const Size b = multiples[axis];
-    shape[axis] = a.is_fixed() && b.is_fixed() ? a.number * b.number
-                  : a == 1                     ? b
-                  : b == 1                     ? a
-                                               : Size::unknown();
-  }
-  return {shape == call[0].shape() ? call[0] : emit("Tile", {call[0], as_vector(call[1])}, shape)};
+  require(std::ssize(multiples) == x.rank(), "it needs a multiple for each axis");
+  Sizes shape;
+  for (const int64_t axis : inverse(x.order)) shape.push_back(times(x.size(axis), multiples[axis]));
+  if (shape == x.content().shape) return {x};
+  const Value stored_multiples = gather(as_vector(call[1]), indices(x, inverse(x.order)), 0);
+  return {emit("Tile", {x.stored(), stored_multiples}, shape).viewed(x.order)};
 }
 
 // With reflections, unless there is a `background`.
