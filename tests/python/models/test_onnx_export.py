@@ -282,6 +282,14 @@ def test_half_precision_straight_before_a_norm(tmp_path):
     assert count_ops(export(wootz.Model(x, y, "cpu"), tmp_path, 1e-2, precision="float16"))["Cast"] >= 8
 
 
+def test_derived_weights_are_halved_too(tmp_path):
+    graph = wootz.Graph()
+    x = graph.input("x", (None, 64))
+    model = native(x, x @ (graph.weight("w", np.zeros((64, 64))) * 1.25))
+    file = export(model, tmp_path, 1e-2, precision="float16")
+    assert [each.data_type for each in file.graph.initializer] == [onnx.TensorProto.FLOAT16]
+
+
 def test_all_that_onnx_cannot_say_is_listed_and_the_old_file_stays(tmp_path):
     twice = wootz.register_op("twice_for_export", lambda x: 2 * x)
     x = wootz.Graph().input("x", (None, 3))

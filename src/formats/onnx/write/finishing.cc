@@ -103,7 +103,10 @@ class Halver {
     for (const int id : node.inputs) {
       if (!is_float(id)) continue;
       const Slot& slot = graph_.slots[id];
-      if (slot.constant ? !nn::is_exact_in_half(*slot.constant) : !leads && !slot.is_half) return false;
+      // A product's weights may be derived ones, which are not rounded yet.
+      const auto fidelity = leads ? nn::Fidelity::kAsAWhole : nn::Fidelity::kExactly;
+      if (slot.constant ? nn::find_spoilt(*slot.constant, fidelity).has_value() : !leads && !slot.is_half)
+        return false;
       has_half = has_half || slot.is_half;
     }
     return has_half;

@@ -11,7 +11,7 @@ namespace wootz::formats::onnx::writing {
 void absorb_biases(Graph& graph, const nn::Precision& precision);
 
 // Gives float16 to the products of the layers that may have it, and to what follows them and cannot leave its
-// range by much. The rest stays float32: every norm, and each node with a constant that float16 would change.
+// range by much. The rest stays float32: every norm, and each node with a constant that float16 would spoil.
 void halve(Graph& graph, const nn::Precision& precision);
 
 // Names each slot and node, once. The ports' names come first, then the weights' and the layers'. An output
