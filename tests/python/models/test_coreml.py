@@ -162,7 +162,7 @@ FOLDABLE = {
 @pytest.mark.parametrize("suffix", [".mlpackage", ".mlmodel"])
 def test_ops_give_what_coremltools_computes_on_constants(tmp_path, suffix):
     folded = mb.program([mb.TensorSpec((1,))])(
-        lambda x: [make(mb.const(val=X)) for make in FOLDABLE.values()]
+        lambda x: [make(mb.const(val=X.copy())) for make in FOLDABLE.values()]
     )
     path = convert(lambda x: [make(x) for make in FOLDABLE.values()], [X], tmp_path / f"ops{suffix}")
     pairs = zip(answers(wootz.load(path, "cpu"), X), folded.functions["main"].outputs, strict=True)
@@ -254,13 +254,13 @@ def test_windows_give_what_onnxruntime_does(tmp_path, suffix):
         close(found, wanted, name=f"case {number}")
 
 
-def lstm(x, weights, h, c, limit=np.inf):
+def lstm(x, weights, h, c, limit=np.inf, gate=sigmoid):
     """The gates are in the order of Core ML's documentation."""
     outputs = []
     for step in x:
         i, f, o, z = np.split(step @ weights[0].T + h @ weights[1].T + weights[2], 4, axis=1)
-        c = np.clip(sigmoid(f) * c + sigmoid(i) * np.tanh(z), -limit, limit)
-        h = sigmoid(o) * np.tanh(c)
+        c = np.clip(gate(f) * c + gate(i) * np.tanh(z), -limit, limit)
+        h = gate(o) * np.tanh(c)
         outputs.append(h)
     return np.stack(outputs), c
 
@@ -427,14 +427,14 @@ def test_a_legacy_recurrent_network_takes_batches_of_sequences(tmp_path):
     builder.add_embedding("embed", table, None, 9, 3, False, "ids", "vectors")
     inputs, states, bias = (np.split(each, 4) for each in weights)
     names = ["vectors", "h_in", "c_in"], ["y", "h_out", "c_out"]
-    builder.add_unilstm("lstm", states, inputs, bias, 4, 3, *names, output_all=True)
+    builder.add_unilstm("lstm", states, inputs, bias, 4, 3, *names, "SIGMOID_HARD", output_all=True)
     builder.add_optionals([("h_in", 4), ("c_in", 4)], [("h_out", 4), ("c_out", 4)])
     model = load_network(builder, tmp_path)
 
     assert [each.shape for each in model.inputs] == [(None, None, 1)]
     ids = generator.integers(0, 9, (2, 6))
     outputs, _, memory = model.predict(ids[..., None])
-    wanted = lstm(table.T[ids.T], weights, np.zeros((2, 4)), 0)
+    wanted = lstm(table.T[ids.T], weights, np.zeros((2, 4)), 0, gate=lambda x: np.clip(0.2 * x + 0.5, 0, 1))
     close(outputs, wanted[0].transpose(1, 0, 2))
     close(memory, wanted[1])
 
@@ -573,8 +573,11 @@ def vision():
     x = layers.batch_norm(layers.conv(image, 8, 3, "relu", strides=2, padding="same"))
     x = layers.pool(layers.conv(x, 4, 3, "gelu", padding="same"), "mean", 2, padding="same")
     grown = ops.resize(layers.pool(x, "max", 1), 5, 6)
+    tiles = ops.transpose(ops.reshape(grown, (-1, 5, 3, 2, 2, 2)), (0, 4, 2, 1, 5, 3))
     scores = ops.log_softmax(layers.dense(ops.mean(x, (1, 2)), 5))
-    return wootz.Model(image, {"scores": scores, "grown": grown}, "cpu"), [normal(3, 13, 10, 3)]
+    return wootz.Model(image, {"scores": scores, "grown": ops.reshape(tiles, (-1, 120))}, "cpu"), [
+        normal(3, 13, 10, 3)
+    ]
 
 
 def sequences():
@@ -622,6 +625,17 @@ def test_a_package_keeps_the_answers_the_ports_and_the_metadata(tmp_path, in_pro
         each.name.isascii() and each.name.isidentifier() for each in (*description.input, *description.output)
     )
     assert description.input[0].type.multiArrayType.shapeRange.sizeRanges[0].upperBound == 4096
+
+
+def test_each_weight_is_stored_once_and_halves_stay_halves(tmp_path, in_process):
+    x = wootz.Graph().input("ids", (None, None), "int32")
+    states = layers.recurrent(layers.embedding(x, 500, 64), "lstm", 64, sequences=True).y
+    model = wootz.Model(x, layers.dense(layers.recurrent(states, "gru", 64).y, 500), "cpu")
+    count = sum(np.prod(each.shape) for each in model.weights)
+    for precision, width in (("float32", 4), ("float16", 2)):
+        model.save(tmp_path / "a.mlpackage", precision=precision)
+        (weights,) = tmp_path.rglob("weight.bin")
+        assert 0.98 < weights.stat().st_size / (width * count) < 1.03
 
 
 def test_a_failed_save_leaves_what_was_there(tmp_path, in_process, monkeypatch):

@@ -44,7 +44,7 @@ def read(stored: Message, source: Source) -> Array:
     shape = [size for size in declared if size is not None]
     count = math.prod(shape)
     if stored.HasField("blobFileValue"):
-        content = _blob(stored.blobFileValue, source)
+        content: Any = _blob(stored.blobFileValue, source)
     else:
         tensor = stored.immediateValue.tensor
         field = tensor.WhichOneof("value")
@@ -59,7 +59,8 @@ def read(stored: Message, source: Source) -> Array:
     if bits >= 8:
         return np.frombuffer(content, dtype).reshape(shape)
     # Shifting up and down again carries the sign.
-    return ((_unpack(np.frombuffer(content, np.uint8), bits, shape) << 8 - bits).view(dtype)) >> 8 - bits
+    raised = np.left_shift(_unpack(np.frombuffer(content, np.uint8), bits, shape), 8 - bits)
+    return np.asarray(raised.view(dtype) >> 8 - bits)
 
 
 def _blob(place: Message, source: Source) -> bytes:

@@ -97,44 +97,6 @@ def _layer_norm(graph: Graph, options: Message, x: Value) -> Value:
     return graph("LayerNormalization", x, gamma, beta, axis=-gamma.ndim, epsilon=options.eps)
 
 
-# ---- Volumes
-
-
-def _volume(options: Message, stem: str) -> list[int]:
-    return [getattr(options, stem + axis) for axis in ("Depth", "Height", "Width")]
-
-
-def _volume_padding(options: Message) -> tuple[str, list[int]]:
-    sides = ("Front", "Back", "Top", "Bottom", "Left", "Right")
-    return choice(options, "paddingType").lower(), [
-        getattr(options, f"customPadding{side}") for side in sides
-    ]
-
-
-@layer("convolution3d")
-def _convolution_3d(graph: Graph, options: Message, x: Value) -> Value:
-    if options.isDeconvolution:
-        raise UnsupportedError("isDeconvolution")
-    groups, outputs = options.nGroups or 1, options.outputChannels
-    kernels = weights(options.weights, outputs, options.inputChannels // groups, *_volume(options, "kernel"))
-    operands = x, graph.constant(kernels), optional_bias(options, outputs)
-    steps = _volume(options, "stride"), _volume(options, "dilation")
-    return operations.convolve(graph, operands, *steps, groups, *_volume_padding(options))
-
-
-@layer("pooling3d")
-def _pooling_3d(graph: Graph, options: Message, x: Value) -> Value:
-    kernel, strides = _volume(options, "kernel"), _volume(options, "stride")
-    window = operations.padding(x, *_volume_padding(options), kernel, strides)
-    kind, counts = choice(options, "type").lower(), not options.countExcludePadding
-    return operations.pool(graph, kind, x, counts, kernel_shape=kernel, strides=strides, **window)
-
-
-@layer("globalPooling3d")
-def _global_pooling_3d(graph: Graph, options: Message, x: Value) -> Value:
-    return operations.reduce(graph, "Max" if choice(options, "type") == "MAX" else "Mean", x, [2, 3, 4])
-
-
 # ---- Layout
 
 

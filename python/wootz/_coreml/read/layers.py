@@ -24,6 +24,18 @@ LAYERS: dict[str, Rule] = {}
 RECURRENT = ("simpleRecurrent", "gru", "uniDirectionalLSTM", "biDirectionalLSTM")
 
 _AXES = {"CHW": [-3, -2, -1], "HW": [-2, -1], "C": [-3], "H": [-2], "W": [-1]}
+_ACTIVATIONS = {
+    "ELU": "Elu",
+    "ReLU": "Relu",
+    "leakyReLU": "LeakyRelu",
+    "linear": "Affine",
+    "scaledTanh": "ScaledTanh",
+    "sigmoid": "Sigmoid",
+    "sigmoidHard": "HardSigmoid",
+    "softplus": "Softplus",
+    "softsign": "Softsign",
+    "tanh": "Tanh",
+}
 # What a recurrent layer gives to an activation is within this, and by default so is an LSTM's cell.
 _RECURRENT_LIMIT = 50.0
 
@@ -240,7 +252,8 @@ def _activation(graph: Graph, options: Message, x: Value) -> Value:
     if kind == "parametricSoftplus":
         curve = graph("Softplus", graph("Mul", x, _by_channel(terms.beta, x)))
         return graph("Mul", curve, _by_channel(terms.alpha, x))
-    return _plain_activation(options).apply(graph, x)
+    parameters = tuple(getattr(terms, name) for name in ("alpha", "beta") if hasattr(terms, name))
+    return recurrent.Activation(_ACTIVATIONS[kind], parameters).apply(graph, x)
 
 
 def _by_channel(stored: Message, x: Value) -> Array:
@@ -248,26 +261,6 @@ def _by_channel(stored: Message, x: Value) -> Array:
     # Quantised weights may end in bits that only fill the last byte.
     values = values[: x.shape[-3]] if stored.rawValue else values
     return values if values.size == 1 else values.reshape(-1, 1, 1)
-
-
-def _plain_activation(options: Message) -> recurrent.Activation:
-    names = {
-        "ELU": "Elu",
-        "ReLU": "Relu",
-        "leakyReLU": "LeakyRelu",
-        "linear": "Affine",
-        "scaledTanh": "ScaledTanh",
-        "sigmoid": "Sigmoid",
-        "sigmoidHard": "HardSigmoid",
-        "softplus": "Softplus",
-        "softsign": "Softsign",
-        "tanh": "Tanh",
-    }
-    kind = options.WhichOneof("NonlinearityType")
-    terms = getattr(options, kind)
-    return recurrent.Activation(
-        names[kind], tuple(getattr(terms, name) for name in ("alpha", "beta") if hasattr(terms, name))
-    )
 
 
 @layer("unary")
@@ -366,14 +359,20 @@ def _cell(kind: str, options: Message, stored: Message, gates: str, has_bias: bo
     return recurrent.Cell(kind, *matrices, bias, [], gate_limit=_RECURRENT_LIMIT)
 
 
+def _activations(stored: Sequence[Message]) -> list[recurrent.Activation]:
+    return [recurrent.activation(each.WhichOneof("NonlinearityType") or "") for each in stored]
+
+
 def _lstm_cell(options: Message, stored: Message, activations: Sequence[Message]) -> recurrent.Cell:
     flags, units = options.params, options.outputVectorSize
     cell = _cell("LSTM", options, stored, "inputGate outputGate forgetGate blockInput", flags.hasBiasVectors)
-    cell.activations = [_plain_activation(each) for each in activations]
+    cell.activations = _activations(activations)
     cell.cell_limit = flags.cellClipThreshold or _RECURRENT_LIMIT
     cell.is_coupled = flags.coupledInputAndForgetGate
     if flags.forgetBias:
-        cell.bias = np.repeat(np.float32([0, 0, 1, 0]), units) + (0 if cell.bias is None else cell.bias)
+        cell.bias = np.repeat(np.array([0, 0, 1, 0], np.float32), units) + (
+            0 if cell.bias is None else cell.bias
+        )
     if flags.hasPeepholeVectors:
         vectors = [getattr(stored, f"{gate}GatePeepholeVector") for gate in ("input", "output", "forget")]
         cell.peepholes = np.concatenate([weights(each, units) for each in vectors])
@@ -400,14 +399,14 @@ def _recur(
 @layer("simpleRecurrent")
 def _simple_recurrent(graph: Graph, options: Message, *inputs: Value | None) -> list[Value]:
     cell = _cell("RNN", options, options, "", options.hasBiasVector)
-    cell.activations = [_plain_activation(options.activation)]
+    cell.activations = _activations([options.activation])
     return _recur(graph, [cell], inputs, options.reverseInput, options.sequenceOutput)
 
 
 @layer("gru")
 def _gru(graph: Graph, options: Message, *inputs: Value | None) -> list[Value]:
     cell = _cell("GRU", options, options, "updateGate resetGate outputGate", options.hasBiasVectors)
-    cell.activations = [_plain_activation(each) for each in options.activations]
+    cell.activations = _activations(options.activations)
     return _recur(graph, [cell], inputs, options.reverseInput, options.sequenceOutput)
 
 

@@ -109,7 +109,8 @@ class _Translation:
             if step.featureName not in (feature.name, ""):
                 continue
             if step.HasField("meanImage"):
-                x = graph("Sub", x, np.array(step.meanImage.meanImage, np.float32).reshape(x.shape[1:]))
+                mean = np.array(step.meanImage.meanImage, np.float32)
+                x = graph("Sub", x, mean.reshape([size or -1 for size in x.shape[1:]]))
             elif step.HasField("scaler"):
                 names = colours.get(choice(feature.type.imageType, "colorSpace"), ("gray",))
                 bias = np.array([getattr(step.scaler, f"{name}Bias") for name in names], np.float32)

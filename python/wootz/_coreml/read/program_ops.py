@@ -199,7 +199,7 @@ def _gamma_and_beta(op: Op, shape: Sequence[int | None]) -> list[Array]:
 
 @_rule("batch_norm")
 def _batch_norm(graph: Graph, op: Op) -> Value:
-    terms = *_gamma_and_beta(op, op["mean"].shape), op["mean"], op["variance"]
+    terms = [*_gamma_and_beta(op, op["mean"].shape), op["mean"].array(), op["variance"].array()]
     return graph("BatchNormalization", op["x"], *terms, epsilon=op.scalar("epsilon", 1e-5))
 
 
@@ -420,14 +420,6 @@ def _write_items(graph: Graph, items: Value, indices: Value, values: Value) -> V
 
 
 def _cell(op: Op, kind: str, order: list[int], suffix: str, activations: dict[str, str]) -> recurrent.Cell:
-    known = {
-        "hardsigmoid": recurrent.Activation("HardSigmoid", (0.2, 0.5)),
-        "sigmoidhard": recurrent.Activation("HardSigmoid", (0.2, 0.5)),
-        "linear": recurrent.Activation("Affine", (1.0, 0.0)),
-        "scaledtanh": recurrent.Activation("ScaledTanh", (1.7159, 2 / 3)),
-        **{name.lower(): recurrent.Activation(name) for name in ("Relu", "Sigmoid", "Tanh")},
-    }
-
     def reorder(name: str, order: list[int] = order) -> Array:
         gates = np.split(op[name + suffix].array(), len(order))
         return np.concatenate([gates[at] for at in order])
@@ -437,7 +429,7 @@ def _cell(op: Op, kind: str, order: list[int], suffix: str, activations: dict[st
         reorder("weight_ih"),
         reorder("weight_hh"),
         reorder("bias") if "bias" + suffix in op.arguments else None,
-        [known[op.scalar(*item).lower().replace("_", "")] for item in activations.items()],
+        [recurrent.activation(op.scalar(*item)) for item in activations.items()],
         peepholes=reorder("peephole", [0, 2, 1]) if "peephole" + suffix in op.arguments else None,
         cell_limit=op.scalar("clip", 0) or None,
     )

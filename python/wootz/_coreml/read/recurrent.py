@@ -29,6 +29,20 @@ class Activation(NamedTuple):
         return graph(self.name, x, **dict(zip(("alpha", "beta"), self.parameters, strict=False)))
 
 
+def activation(name: str) -> Activation:
+    """Returns one that a recurrent layer may have. There, Core ML ignores an alpha and a beta."""
+    hard_sigmoid = Activation("HardSigmoid", (0.2, 0.5))
+    return {
+        "hardsigmoid": hard_sigmoid,
+        "linear": Activation("Affine", (1.0, 0.0)),
+        "relu": Activation("Relu"),
+        "scaledtanh": Activation("ScaledTanh", (1.7159, 2 / 3)),
+        "sigmoid": Activation("Sigmoid"),
+        "sigmoidhard": hard_sigmoid,
+        "tanh": Activation("Tanh"),
+    }[name.lower().replace("_", "")]
+
+
 @dataclass
 class Cell:
     """One direction of a layer. Its gates are stacked in ONNX's order: i, o, f, c; or z, r, h."""

@@ -33,7 +33,7 @@ def _dequantize(stored: Message, shape: tuple[int, ...], channel_axis: int) -> A
         raise DamagedError(f"it has {len(content)} bytes for weights {list(shape)} of {bits} bits")
     codes = np.frombuffer(content, np.uint8 if stored.rawValue else np.int8)
     if bits < 8:
-        digits = np.unpackbits(codes, count=count * bits).reshape(count, bits)
+        digits = np.unpackbits(codes.view(np.uint8), count=count * bits).reshape(count, bits)
         codes = np.packbits(digits, axis=1) >> (8 - bits)
     codes = codes.reshape(shape)
     if quantization.HasField("lookupTableQuantization"):

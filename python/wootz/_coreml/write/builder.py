@@ -46,6 +46,13 @@ def constant(x: Var) -> Array:
     return array
 
 
+def _unknown(states: Sequence[Var]) -> list[Var]:
+    """coremltools takes a state that the first step leaves alone for a constant, and fails if it is not."""
+    for state in states:
+        state._sym_val = None
+    return list(states)
+
+
 class Builder:
     """Calling it adds an op, named after the layer."""
 
@@ -112,6 +119,15 @@ class Builder:
         parts = [np.array([size], np.int32) if isinstance(size, int) else size for size in sizes]
         return parts[0] if len(parts) == 1 else self("concat", values=parts, axis=0)
 
+    def reshape(self, x: Var, sizes: Sequence[Size]) -> Var:
+        if not sizes:
+            return self.scalar(x)
+        # A constant shape keeps the most sizes known.
+        is_open = [fixed(size) in (None, -1) for size in sizes]
+        if sum(is_open) == 1:
+            sizes = [-1 if flag else size for flag, size in zip(is_open, sizes, strict=True)]
+        return self("reshape", x=x if x.rank else self.unsqueeze(x, [0]), shape=self.vector(sizes))
+
     def zeros(self, sizes: Sequence[Size], of: Var) -> Var:
         return self("fill", shape=self.vector(sizes), value=like(of, 0))
 
@@ -134,17 +150,19 @@ class Builder:
         return self.widened(x, "int32", lambda x: self("gather", x=x, indices=indices, axis=axis))
 
     def repeat(
-        self, steps: Size, states: Sequence[Var], step: Callable[[Var, list[Var]], list[Var]]
+        self,
+        steps: Size,
+        states: Sequence[Var],
+        items: Sequence[Var],
+        step: Callable[[Var, list[Var]], list[Var]],
     ) -> list[Var]:
-        """`step` takes its number and the states. It gives the next states, then items, which are stacked."""
-        # A step outside the loop shows the items' shapes. Nothing of it stays unless those are open.
-        items = step(self("const", val=np.int32(0)), list(states))[len(states) :]
+        """`step` takes its number and the states. It gives the next, then values like `items` to stack."""
         stacks = [self.zeros([steps, *self.sizes(item)], self._storable(item)) for item in items]
         limit = self.scalar(steps)
 
         def body(number: Var, *carried: Var) -> list[Var]:
             made = step(number, list(carried[: len(states)]))
-            following = [self("identity", x=each) for each in made[: len(states)]]
+            following = made[: len(states)]
             place = self.unsqueeze(number, [0])
             for stack, item in zip(carried[len(states) :], made[len(states) :], strict=True):
                 row = self.unsqueeze(self._storable(item), [0])
@@ -157,8 +175,17 @@ class Builder:
         return [self.cast(each, type_of(was)) for each, was in zip(results, [*states, *items], strict=True)]
 
     def loop(self, test: Callable[..., Var], body: Callable[..., list[Var]], states: list[Var]) -> list[Var]:
-        made = self("while_loop", _cond=test, _body=body, loop_vars=tuple(states))
+        def step(*before: Var) -> list[Var]:
+            return _unknown(self.copies(body(*_unknown(before))))
+
+        made = self(
+            "while_loop", _cond=lambda *now: test(*_unknown(now)), _body=step, loop_vars=tuple(states)
+        )
         return list(made) if isinstance(made, list | tuple) else [made]
+
+    def copies(self, values: Sequence[Var]) -> list[Var]:
+        """A block's outputs must be its own."""
+        return [self("identity", x=each) for each in values]
 
     def _storable(self, x: Var) -> Var:
         return self.cast(x, "int32") if type_of(x) == "bool" else x

@@ -17,6 +17,8 @@ from wootz._coreml.write.rules import TYPES
 _TARGET = coremltools.target.iOS16
 # An ML Program must bound its open sizes, and Core ML may set memory aside for the bound.
 _LARGEST_OPEN_SIZE = 4096
+# coremltools' other passes would choose types of their own, and fold scales into weights of float16.
+_PASSES = ("dead_code_elimination", "const_elimination", "const_deduplication", "dedup_op_and_var_names")
 
 
 class _Port:
@@ -67,7 +69,6 @@ def from_onnx(onnx_path: Path, package: Path, usual_shapes: list[list[int]]) -> 
         function.set_outputs([port.give(build, x) for port, x in zip(outputs, results, strict=True)])
     whole.add_function("main", function)
 
-    # coremltools' passes would choose types of their own, and fold scales into weights of float16.
     converted = coremltools.convert(
         whole,
         source="milinternal",
@@ -75,7 +76,7 @@ def from_onnx(onnx_path: Path, package: Path, usual_shapes: list[list[int]]) -> 
         inputs=descriptions,
         minimum_deployment_target=_TARGET,
         compute_precision=coremltools.precision.FLOAT32,
-        pass_pipeline=coremltools.PassPipeline.EMPTY,
+        pass_pipeline=coremltools.PassPipeline([f"common::{name}" for name in _PASSES], "wootz"),
         skip_model_load=True,
     )
     for entry in source.metadata_props:

@@ -12,15 +12,15 @@ from wootz._coreml.refusals import Lacks, UnsupportedError
 from wootz._coreml.write import recurrent
 from wootz._coreml.write.builder import Builder, Var
 from wootz._coreml.write.rules import RULES, Node
+from wootz._coreml.write.wide import MAX_RANK, Wide
 
 Scope = ChainMap[str, Var]
 
 _RECURRENT = ("GRU", "LSTM", "RNN")
-_MAX_RANK = 5
 
 
 class _RefusedError(UnsupportedError):
-    """Its text says where."""
+    """Its text is complete."""
 
 
 def translate(build: Builder, graph: onnx.GraphProto, inputs: Sequence[Var]) -> list[Var]:
@@ -28,9 +28,9 @@ def translate(build: Builder, graph: onnx.GraphProto, inputs: Sequence[Var]) -> 
     _list_missing(graph, lacks)
     try:
         lacks.check()
-        return _run(build, graph, ChainMap(), inputs)
     except UnsupportedError as error:
-        raise UnsupportedError(f"Core ML has nothing for {error}") from None
+        raise _RefusedError(f"Core ML has nothing for {error}") from None
+    return _run(build, graph, ChainMap(), inputs)
 
 
 def _list_missing(graph: onnx.GraphProto, lacks: Lacks) -> None:
@@ -50,14 +50,21 @@ def _run(build: Builder, graph: onnx.GraphProto, outer: Scope, inputs: Sequence[
         build.layer = node.name
         try:
             results = _apply(build, node, scope)
-            if any(each.rank > _MAX_RANK for each in results):
-                raise UnsupportedError(f"more than {_MAX_RANK} axes")
         except _RefusedError:
             raise
-        except (UnsupportedError, ValueError) as error:
-            raise _RefusedError(f"{node.op_type} ('{node.name}') with {error}") from error
+        except UnsupportedError as error:
+            raise _RefusedError(f"Core ML has no {node.op_type} with {error} ('{node.name}')") from None
+        except ValueError as error:
+            raise _RefusedError(f"coremltools refuses the {node.op_type} '{node.name}': {error}") from error
         scope.update(zip(node.output, results, strict=False))
-    return [scope[each.name] for each in graph.output]
+    outputs = [scope[each.name] for each in graph.output]
+    if any(map(_is_wide, outputs)):
+        raise _RefusedError(f"Core ML has no outputs with more than {MAX_RANK} axes")
+    return outputs
+
+
+def _is_wide(x: Var) -> bool:
+    return isinstance(x, Wide) or (x is not None and x.rank > MAX_RANK)
 
 
 def _narrow(array: Array, name: str) -> Any:
@@ -66,7 +73,7 @@ def _narrow(array: Array, name: str) -> Any:
         narrow = array.clip(limits.min, limits.max)
         # The extremes stand for "no bound", and still do.
         if np.any((narrow != array) & (np.abs(array.astype(np.float64)) < 2**62)):
-            raise UnsupportedError(f"integers of more than 32 bits ('{name}')")
+            raise _RefusedError(f"Core ML has no integers of more than 32 bits ('{name}')")
         array = np.asarray(narrow, np.int32)
     return array[()]
 
@@ -80,6 +87,10 @@ def _decode(value: Any) -> Any:
 def _apply(build: Builder, stored: onnx.NodeProto, scope: Scope) -> list[Var]:
     attributes = {each.name: _decode(onnx.helper.get_attribute_value(each)) for each in stored.attribute}
     node, kind = Node([scope[name] if name else None for name in stored.input], attributes), stored.op_type
+    if any(map(_is_wide, node.inputs)) and not (
+        kind in ("Reshape", "Transpose") and isinstance(node[0], Wide)
+    ):
+        raise UnsupportedError(f"more than {MAX_RANK} axes")
     if kind in _RECURRENT:
         return recurrent.translate(build, node, kind)
     if kind == "Loop":
@@ -88,17 +99,12 @@ def _apply(build: Builder, stored: onnx.NodeProto, scope: Scope) -> list[Var]:
     return list(made) if isinstance(made, list | tuple) else [made]
 
 
-def _copies(build: Builder, values: Sequence[Var]) -> list[Var]:
-    """A block's outputs must be its own."""
-    return [build("identity", x=each) for each in values]
-
-
 def _branch(build: Builder, node: Node, scope: Scope) -> Var:
     return build(
         "cond",
         pred=build.scalar(node[0]),
-        _true_fn=lambda: _copies(build, _run(build, node.get("then_branch"), scope, [])),
-        _false_fn=lambda: _copies(build, _run(build, node.get("else_branch"), scope, [])),
+        _true_fn=lambda: build.copies(_run(build, node.get("then_branch"), scope, [])),
+        _false_fn=lambda: build.copies(_run(build, node.get("else_branch"), scope, [])),
     )
 
 
@@ -107,11 +113,17 @@ def _loop(build: Builder, node: Node, scope: Scope) -> list[Var]:
     if goes_on is None:
         steps = build.elements(build.unsqueeze(build.scalar(count), [0]))[0]
         true = build("const", val=True)
-        return build.repeat(steps, states, lambda at, now: _run(build, body, scope, [at, true, *now])[1:])
+
+        def counted_step(number: Var, before: list[Var]) -> list[Var]:
+            return _run(build, body, scope, [number, true, *before])[1:]
+
+        # A step outside the loop shows the items' shapes. Nothing of it stays unless those are open.
+        items = counted_step(build("const", val=np.int32(0)), states)[len(states) :]
+        return build.repeat(steps, states, items, counted_step)
     if count is not None or len(body.output) > 1 + len(states):
         raise UnsupportedError("a condition, and outputs from each step")
 
     def step(number: Var, *carried: Var) -> list[Var]:
-        return [build.binary("add", number, 1), *_copies(build, _run(build, body, scope, [number, *carried]))]
+        return [build.binary("add", number, 1), *_run(build, body, scope, [number, *carried])]
 
     return build.loop(lambda _, test, *__: build("identity", x=test), step, [0, goes_on, *states])[2:]

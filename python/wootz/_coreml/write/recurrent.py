@@ -4,7 +4,7 @@ import numpy as np
 
 from wootz._arrays import Array
 from wootz._coreml.refusals import UnsupportedError
-from wootz._coreml.write.builder import Builder, Var, constant, like
+from wootz._coreml.write.builder import Builder, Var, constant, like, type_of
 from wootz._coreml.write.rules import RULES, Node
 
 _USUAL = {"LSTM": ["Sigmoid", "Tanh", "Tanh"], "GRU": ["Sigmoid", "Tanh"], "RNN": ["Tanh"]}
@@ -21,6 +21,7 @@ class _Layer:
         self._input_weights, self._state_weights = constant(node[1])[0], constant(node[2])[0]
         rows, dtype = self._input_weights.shape[0], self._input_weights.dtype
         self._biases = np.zeros((2, rows), dtype) if node[3] is None else constant(node[3]).reshape(2, rows)
+        self._has_halves = all(type_of(node[at]) == "fp16" or node[at].val is None for at in (1, 2))
         self._is_reversed = node.get("direction") == "reverse"
         self._names = node.get("activations", _USUAL[kind])
 
@@ -43,26 +44,35 @@ class _Layer:
             return np.concatenate([gates[at] for at in _GATES[self._kind]])
 
         roles = [*("recurrent_activation", "cell_activation")[: len(self._names) - 1], "activation"]
-        return list(
-            self._build(
-                self._kind.lower(),
-                x=x,
-                weight_ih=reorder(self._input_weights),
-                weight_hh=reorder(self._state_weights),
-                bias=reorder(self._biases[0] + self._biases[1]),
-                output_sequence=True,
-                **dict(zip(("initial_h", "initial_c"), states, strict=False)),
-                **{role: name.lower() for role, name in zip(roles, self._names, strict=True)},
-            )
+        # Before iOS 17, these ops take only float32.
+        build, names = self._build, ("x", "initial_h", "initial_c")
+        results = build(
+            self._kind.lower(),
+            weight_ih=self._stored(reorder(self._input_weights), "fp32"),
+            weight_hh=self._stored(reorder(self._state_weights), "fp32"),
+            bias=reorder(self._biases.sum(0, np.float32)),
+            output_sequence=True,
+            **{name: build.cast(each, "fp32") for name, each in zip(names, [x, *states], strict=False)},
+            **{role: name.lower() for role, name in zip(roles, self._names, strict=True)},
         )
+        return [build.cast(each, type_of(x)) for each in results]
+
+    def _stored(self, weights: Array, dtype: str) -> Var:
+        """Weights that came in float16 stay so in the file, whatever the type of the arithmetic."""
+        if dtype == "fp32" and self._has_halves:
+            return self._build("constexpr_cast", source_val=weights.astype(np.float16), output_dtype=dtype)
+        return weights
+
+    def _linear(self, x: Var, weights: Array, bias: Array) -> Var:
+        return self._build("linear", x=x, weight=self._stored(weights, type_of(x)), bias=bias)
 
     def _loop(self, x: Var, states: list[Var]) -> list[Var]:
         build, lengths, steps = self._build, self._node[4], self._build.size(x, 0)
-        projected = build("linear", x=x, weight=self._input_weights, bias=self._biases[0])
+        projected = self._linear(x, self._input_weights, self._biases[0])
         advance = {"LSTM": self._lstm_step, "GRU": self._gru_step, "RNN": self._simple_step}[self._kind]
 
         def step(number: Var, before: list[Var]) -> list[Var]:
-            after = advance(build.gather(projected, number, 0), *before)
+            after = advance(build.gather(projected, number, 0), before)
             if lengths is None:
                 return [*after, after[0]]
             if self._is_reversed:
@@ -71,7 +81,7 @@ class _Layer:
             pairs = [*zip(after, before, strict=True), (after[0], like(x, 0))]
             return [build("select", cond=counts, a=new, b=old) for new, old in pairs]
 
-        *last, outputs = build.repeat(steps, states, step)
+        *last, outputs = build.repeat(steps, states, states[:1], step)
         return [outputs, *last]
 
     def _activate(self, which: int, x: Var) -> Var:
@@ -88,13 +98,13 @@ class _Layer:
         return RULES[name](build, Node([x], terms))
 
     def _recall(self, state: Var, rows: slice = slice(None)) -> Var:
-        return self._build("linear", x=state, weight=self._state_weights[rows], bias=self._biases[1][rows])
+        return self._linear(state, self._state_weights[rows], self._biases[1][rows])
 
-    def _simple_step(self, news: Var, hidden: Var) -> list[Var]:
-        return [self._activate(0, self._build.binary("add", news, self._recall(hidden)))]
+    def _simple_step(self, news: Var, states: list[Var]) -> list[Var]:
+        return [self._activate(0, self._build.binary("add", news, self._recall(states[0])))]
 
-    def _lstm_step(self, news: Var, hidden: Var, memory: Var) -> list[Var]:
-        build = self._build
+    def _lstm_step(self, news: Var, states: list[Var]) -> list[Var]:
+        build, (hidden, memory) = self._build, states
         *gates, candidate = build(
             "split", x=build.binary("add", news, self._recall(hidden)), num_splits=4, axis=1
         )
@@ -103,8 +113,8 @@ class _Layer:
         memory = build.binary("add", build.binary("mul", keep, memory), admitted)
         return [build.binary("mul", emit, self._activate(2, memory)), memory]
 
-    def _gru_step(self, news: Var, hidden: Var) -> list[Var]:
-        build, units = self._build, self._state_weights.shape[1]
+    def _gru_step(self, news: Var, states: list[Var]) -> list[Var]:
+        build, (hidden,), units = self._build, states, self._state_weights.shape[1]
         gates, candidate = build("split", x=news, split_sizes=[2 * units, units], axis=1)
         gates = self._activate(0, build.binary("add", gates, self._recall(hidden, slice(2 * units))))
         keep, reset = build("split", x=gates, num_splits=2, axis=1)

@@ -10,9 +10,10 @@ import onnx
 
 from wootz._coreml.refusals import UnsupportedError
 from wootz._coreml.write.builder import Builder, Size, Var, constant, fixed, known, like, type_of
+from wootz._coreml.write.wide import MAX_RANK, Wide
 
 # Core ML has no int64.
-TYPES = {
+TYPES: dict[int, str] = {
     onnx.TensorProto.BOOL: "bool",
     onnx.TensorProto.FLOAT: "fp32",
     onnx.TensorProto.FLOAT16: "fp16",
@@ -183,14 +184,17 @@ def _top_k(build: Builder, node: Node) -> list[Var]:
 @rule("Reshape")
 def _reshape(build: Builder, node: Node) -> Var:
     x, sizes = node[0], build.elements(node[1])
-    if not sizes:
-        return build.scalar(x)
-    if not node.get("allowzero"):
-        sizes = [build.size(x, axis) if fixed(size) == 0 else size for axis, size in enumerate(sizes)]
-    unknown = [axis for axis, size in enumerate(sizes) if fixed(size) in (None, -1)]
-    if len(unknown) == 1:
-        sizes[unknown[0]] = -1
-    return build("reshape", x=x if x.rank else build.unsqueeze(x, [0]), shape=build.vector(sizes))
+    if 0 in map(fixed, sizes) and not node.get("allowzero"):
+        before = x.sizes if isinstance(x, Wide) else build.sizes(x)
+        sizes = [before[axis] if fixed(size) == 0 else size for axis, size in enumerate(sizes)]
+    x = x.elements if isinstance(x, Wide) else x
+    return Wide(x, sizes) if len(sizes) > MAX_RANK else build.reshape(x, sizes)
+
+
+@rule("Transpose")
+def _transpose(build: Builder, node: Node) -> Var:
+    x, order = node[0], node.get("perm")
+    return x.transposed(build, order) if isinstance(x, Wide) else build("transpose", x=x, perm=order)
 
 
 @rule("Slice")
@@ -395,6 +399,5 @@ RULES.update(
     SpaceToDepth=lambda build, node: build("space_to_depth", x=node[0], block_size=node.get("blocksize")),
     Squeeze=lambda build, node: build("squeeze", x=node[0], axes=node.integers(1)),
     Tile=lambda build, node: build("tile", x=node[0], reps=node[1]),
-    Transpose=lambda build, node: build("transpose", x=node[0], perm=node.get("perm")),
     Unsqueeze=lambda build, node: build.unsqueeze(node[0], node.integers(1) or []),
 )
