@@ -35,6 +35,7 @@ if(WOOTZ_SANITIZE)
 endif()
 
 find_package(Threads REQUIRED)
+include(cmake/CommonHeaders.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Exports.cmake)
 include(cmake/Shaders.cmake)

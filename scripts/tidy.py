@@ -16,8 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-# Clang refuses the switches of GCC's own optimization passes.
-GCC_ONLY = re.compile(r" -f(no-)?(tree|ipa|schedule)-\S+")
+# Clang refuses the switches of GCC's own optimization passes, and its precompiled headers.
+GCC_ONLY = re.compile(r" -f(no-)?(tree|ipa|schedule|pch)-\S+| -include \S+cmake_pch\S+")
 # Older versions also search the system's headers, and take twice as long.
 CLANG_TIDY = shutil.which("clang-tidy-22") or "clang-tidy"
 # The same version, which can parse the common headers once for all sources. That saves a third of the time.

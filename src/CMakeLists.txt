@@ -1,6 +1,6 @@
 # A static library for each layer, from the sources in its folder, with the layers that it may use.
 function(wootz_layer name)
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc ${name}/ops/*.cc ${name}/kernels/*.cc ${name}/onnx/*.cc ${name}/onnx/*/*.cc)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc ${name}/ops/*.cc ${name}/kernels/*.cc ${name}/onnx/*/*.cc)
   add_library(wootz_${name} STATIC ${sources})
   target_include_directories(wootz_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(wootz_${name} PUBLIC ${ARGN})
@@ -58,6 +58,9 @@ else()
 endif()
 
 add_subdirectory(tensorflow)
+
+wootz_share_headers(TARGETS wootz_base wootz_ir wootz_passes wootz_cpu wootz_vulkan wootz_runtime wootz_nn
+                            wootz_formats wootz_api wootz_tensorflow)
 
 # The one library. Nothing in it calls the C API, so the linker would not take that from an archive.
 add_library(wootz SHARED tensorflow/exports/library.cc tensorflow/exports/models.cc $<TARGET_OBJECTS:wootz_api>)
