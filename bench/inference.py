@@ -72,7 +72,9 @@ def open_model(runtime: str, path: Path, inputs: list[Any]) -> Callable[[], Any]
         import wootz
 
         model = wootz.load(path, "cpu")
-        return (lambda: model.predict(inputs)) if len(model.outputs) == 1 else lambda: model.predict(inputs)[0]
+        return (
+            (lambda: model.predict(inputs)) if len(model.outputs) == 1 else lambda: model.predict(inputs)[0]
+        )
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

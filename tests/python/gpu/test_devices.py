@@ -1,6 +1,7 @@
 """Scripts that were written for tensorflow-metal find the GPU, and can keep work off it."""
 
 import importlib.util
+import os
 from unittest import mock
 
 import keras
@@ -160,7 +161,7 @@ def recurrent_model(package):
     # Here the layer keeps Keras's own code, which picks cuDNN if it knows of a GPU.
     traced = tf.function(model).get_concrete_function(x).graph.as_graph_def()
     assert package == "tf_keras" or "Cudnn" not in str(traced)
-    if wootz.report()["programs"]:
+    if os.environ["WOOTZ"] == "on":
         assert counts["gpu"] == 2
         assert type(model.train_function).__module__.startswith("wootz.")
     return losses

@@ -1,5 +1,6 @@
 """Faults that users of other plugins have reported, on the GPU; and a GPU that fails in mid-training."""
 
+import os
 import re
 
 import keras
@@ -158,7 +159,7 @@ def on_the_gpu(name):
     """Returns what the scenario does, and sees to it that the engine has used the GPU alone."""
     with counting() as counts:
         result = globals()[name]()
-    if wootz.report()["programs"]:
+    if os.environ["WOOTZ"] == "on":
         assert counts["gpu"] > 0
         # Under an eager tape, a recurrent layer's forward pass is the CPU's.
         assert counts["cpu"] == (name == "tf_55455_a_gru_under_a_tape"), wootz.report()

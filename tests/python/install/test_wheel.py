@@ -84,9 +84,9 @@ def test_tensorflow_is_an_extra_and_all_leaves_it_out(unpacked):
     requirements = [Requirement(line) for line in metadata.get_all("Requires-Dist")]
 
     def installed_by(extra):
-        return {
-            each.name for each in requirements if not each.marker or each.marker.evaluate({"extra": extra})
-        }
+        wanted = [each for each in requirements if not each.marker or each.marker.evaluate({"extra": extra})]
+        own_extras = [name for each in wanted if each.name == "wootz" for name in each.extras]
+        return {each.name for each in wanted if each.name != "wootz"}.union(*map(installed_by, own_extras))
 
     assert metadata["Requires-Python"] == ">=3.10"
     assert installed_by("") == {"nanobind-backend", "numpy", "rich"}
