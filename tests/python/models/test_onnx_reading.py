@@ -171,8 +171,9 @@ def test_loops_branches_and_functions(save):
     body = """
         size = Shape(x)
         steps = Gather(size, zero)
-        y1, y2 = Loop(steps, "", start) <body = step (int64 i, bool on, float[3] h) => (bool on, float[3] next,
-                                                                                     float[3] next2) {
+        y1, y2 = Loop(steps, "", start) <body = step (int64 i, bool on, float[3] h) => (
+            bool on, float[3] next, float[3] next2
+        ) {
             row = Gather(x, i)
             is_early = Less(i, two)
             term = If(is_early) <then_branch = a () => (float[3] p) { p = MatMul(row, w) },
