@@ -7,6 +7,7 @@ namespace {
 
 Stages plan_stages(const Extract& extract, const Precision& precision) {
   std::vector<Shape> shapes;
+  shapes.reserve(extract.weights.size());
   for (const Weight& weight : extract.weights) shapes.push_back(weight.variable->shape());
   return split_stages(fold_norms(without_training(extract.function), shapes, precision), shapes);
 }

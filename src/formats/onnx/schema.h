@@ -80,6 +80,7 @@ struct AttributeProto {
 
   // What kType holds.
   enum class Type : uint8_t {
+    kUndefined = 0,
     kFloat = 1,
     kInt = 2,
     kString = 3,

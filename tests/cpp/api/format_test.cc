@@ -245,7 +245,7 @@ TEST(Format, HoldsHalvesOnlyWhereTheyAreExact) {
 TEST(Format, RoundsToHalvesAsCalibrationDoes) {
   Tensor x(DType::kFloat32, {4000, 2});
   for (int i = 0; i < x.count(); ++i)
-    x.data<float>()[i] = (i % 2 == 0 ? 1e-9F : -1e-9F) * std::pow(1.0043F, i);
+    x.data<float>()[i] = (i % 2 == 0 ? 1e-9F : -1e-9F) * std::pow(1.0043F, static_cast<float>(i));
   const Region copy = region(kArguments, [](Builder& b, const Values& in) {
     return Values{apply(b, Function::kMaximum, {in[0], in[0]})};
   });

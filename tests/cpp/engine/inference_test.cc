@@ -40,6 +40,7 @@ class Inference : public testing::Test {
     nn::Predictor predictor("test", extract, settings::Device::kCpu);
     const Tensor x = random({2, 4, 4, 6});
     std::vector<Shape> shapes;
+    shapes.reserve(extract.weights.size());
     for (const nn::Weight& each : extract.weights) shapes.push_back(each.variable->shape());
     for (int round = 0; round < 2; ++round) {
       Tensors inputs = {x};

@@ -72,7 +72,7 @@ Term is_infinite(const Site& in) {
   const auto detects = [&](const char* attribute, double infinity) {
     return equal(in[0], in[0].like(in.flag(attribute, true) ? infinity : NAN));
   };
-  return compute(kOr, {detects("detect_positive", INFINITY), detects("detect_negative", -INFINITY)});
+  return compute(kOr, {detects("detect_positive", kInfinity), detects("detect_negative", -kInfinity)});
 }
 
 Term exponential_unit(Term x, double alpha) { return select(x < 0, compute(kExpm1, x) * alpha, x); }

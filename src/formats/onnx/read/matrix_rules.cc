@@ -96,7 +96,7 @@ enum AttentionInput { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kKeyCou
 // What is added to the scores: the mask, and minus infinity where a query may not look.
 std::optional<Term> attention_bias(const Site& in, Term query, Term key) {
   std::optional<Term> bias;
-  const Term zero = query.like(0), never = query.like(-INFINITY);
+  const Term zero = query.like(0), never = query.like(-kInfinity);
   const auto forbid = [&](Term where) { bias = select(where, never, bias.value_or(zero)); };
   if (in.has(kMask)) {
     const Term mask =
@@ -142,7 +142,7 @@ Terms attention(const Site& in) {
   const Term biased = bias ? capped + *bias : capped;
   const auto unless_blind = [&](Term x) {  // A query that may look nowhere gets zeros.
     if (!bias) return x;
-    return select(equal(reduce(kMaximum, *bias, x.index(-1), true), x.like(-INFINITY)), x.like(0), x);
+    return select(equal(reduce(kMaximum, *bias, x.index(-1), true), x.like(-kInfinity)), x.like(0), x);
   };
   const Term shares = nn::softmax(biased);
   const Term y = unless_blind(nn::matmul(shares, for_each_head(value)));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+
 #include "base/error.h"
 #include "formats/onnx/read/draft.h"
 #include "nn/ops.h"
@@ -11,6 +13,8 @@ using ir::call;
 using ir::call_all;
 using ir::compute;
 using ir::concatenate;
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Refuses the node unless `condition` holds. `parts` follow the name of its op, as in "Conv in 3 dimensions".
 template <typename... Parts>

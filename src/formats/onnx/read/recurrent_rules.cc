@@ -95,7 +95,7 @@ class Way {
         is_backward_(is_backward),
         x_(x),
         units_(length_of(in[kRecurrentWeights], 2)),
-        edge_(in.real("clip", INFINITY)) {
+        edge_(in.real("clip", kInfinity)) {
     const std::vector<Curve> all = curves_of(in);
     if (all.empty()) return;
     const int64_t each = cell == Cell::kSimple ? 1 : gates_of(cell) - 1, first = number * each;

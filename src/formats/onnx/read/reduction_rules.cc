@@ -40,7 +40,7 @@ Term log_sum_exp_from_peak(Term x, const Over& over) {
 }
 
 Term log_sum_exp(Term x, const Over& over) {
-  const auto finite = [](Term peak) { return select(compute(kAbs, peak) < INFINITY, peak, peak.like(0)); };
+  const auto finite = [](Term peak) { return select(compute(kAbs, peak) < kInfinity, peak, peak.like(0)); };
   return log_sum_exp_from_peak(x - finite(largest(x, {over.axes, true})), over) + finite(largest(x, over));
 }
 

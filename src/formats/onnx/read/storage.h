@@ -24,7 +24,7 @@ class Storage {
   // Throws unless the tensor's data is all there, and may be read. Its type must be one of `find_dtype`'s.
   void check(const StoredTensor& tensor) const;
 
-  Tensor load(const StoredTensor& tensor) const;
+  Tensor load(const StoredTensor& stored) const;
 
  private:
   struct Place {

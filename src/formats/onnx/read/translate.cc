@@ -72,7 +72,7 @@ DataType foreign_or_undefined(DataType type) { return is_foreign(type) ? type : 
 Term rounded_to_half(Term x) {
   const Term size = compute(ir::Function::kAbs, x), large = x * (0x1p13 + 1);
   const Term nearest = select(size < 0x1p-14, x + 0.75 - 0.75, large - (large - x));
-  return select(size < 65520, nearest, x * INFINITY);
+  return select(size < 65520, nearest, x * kInfinity);
 }
 
 class Translator final : public Surroundings {

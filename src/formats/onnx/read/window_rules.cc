@@ -195,7 +195,7 @@ class Pooler {
 
   Term maximum() const {
     const std::optional<Term> y = by_engine(ir::Pooling::kMaximum, x_, all_margins());
-    return layout_.leave(y ? *y : by_taps(kMaximum, with_margins(x_, all_margins(), -INFINITY)));
+    return layout_.leave(y ? *y : by_taps(kMaximum, with_margins(x_, all_margins(), -kInfinity)));
   }
 
   Term average(bool counts_margins) const {

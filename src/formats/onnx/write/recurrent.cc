@@ -175,7 +175,7 @@ class Layer {
   }
 
   // One gate's share of (source * dropout) @ weights + bias.
-  Value project(Value source, int64_t gate, Operand weights, Operand bias, Operand dropout) const {
+  Value project(const Value& source, int64_t gate, Operand weights, Operand bias, Operand dropout) const {
     const Value columns = indices(source, counting(gate * units_, (gate + 1) * units_));
     const Value product = matmul(dropped(source, gate, dropout), gather(call_[weights], columns, 1));
     return has(bias) ? product + gather(call_[bias], columns, 0) : product;
