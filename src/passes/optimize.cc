@@ -1,4 +1,5 @@
 #include "ir/ops/control.h"
+#include "ir/ops/recurrent.h"
 #include "passes/fusion.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
@@ -53,6 +54,8 @@ Graph optimize(Graph graph, FunctionRef<void(const char* pass, const Graph&)> ob
     run("prune", &prune);
   };
   tidy();
+  if (std::ranges::any_of(graph.nodes(), [](const Node& node) { return node.is(kRecurrent); }))
+    run("cut_steps", &cut_steps);
   if (has_regions(graph)) {
     run("hoist", &hoist);
     run("sink", &sink);

@@ -41,6 +41,9 @@ ir::Graph reroll(const ir::Graph& graph);
 // Drops the states, stacks and operands of scans that no output needs.
 ir::Graph trim(const ir::Graph& graph);
 
+// Ends a recurrent layer after the last step whose output is read, if nothing reads its last states.
+ir::Graph cut_steps(const ir::Graph& graph);
+
 // Moves before a scan what no step changes, and the products that wait for no state.
 ir::Graph hoist(const ir::Graph& graph);
 
