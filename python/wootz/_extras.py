@@ -6,7 +6,13 @@ import shlex
 import sys
 from types import ModuleType
 
-_EXTRAS = {"tensorflow": "tensorflow", "keras": "tensorflow", "tf_keras": "tf-keras", "coremltools": "coreml"}
+_EXTRAS = {
+    "tensorflow": "tensorflow",
+    "keras": "tensorflow",
+    "tf_keras": "tf-keras",
+    "coremltools": "coreml",
+    **dict.fromkeys(("PIL", "pillow_heif", "huggingface_hub", "safetensors", "matplotlib"), "images"),
+}
 
 
 def is_installed(package: str) -> bool:

@@ -1,0 +1,1 @@
+"""Training classifiers and detectors from folders of images. `wootz.images` is its public face."""
