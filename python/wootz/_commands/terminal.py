@@ -11,10 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from wootz._arguments import Shape
-
-
-def printable(text: str) -> str:
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+from wootz._text import printable as printable
 
 
 def say(line: str) -> None:
