@@ -1,0 +1,25 @@
+"""Figures in words, the same in the terminal and on the page."""
+
+import math
+
+
+def metric_name(metric: str) -> str:
+    return "mAP@0.5" if metric == "map50" else metric
+
+
+def score_text(metric: str, score: float | None) -> str:
+    if score is None or math.isnan(score):
+        return "n/a"
+    return f"{score:.3f}" if metric == "map50" else f"{score:.2%}"
+
+
+def duration_text(seconds: float) -> str:
+    minutes, whole_seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours} h {minutes} min"
+    return f"{minutes} min {whole_seconds} s" if minutes else f"{whole_seconds} s"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
