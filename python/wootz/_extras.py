@@ -23,9 +23,13 @@ def install_command(package: str) -> str:
     return f'{shlex.quote(sys.executable)} -m pip install "wootz[{_EXTRAS[package]}]"'
 
 
-def require(package: str, purpose: str) -> ModuleType:
-    """Imports a package. `purpose` is the subject of the error, such as "reading a Core ML model"."""
+def check(package: str, purpose: str) -> None:
+    """`purpose` is the subject of the error, such as "reading a Core ML model"."""
     if not is_installed(package):
         message = f"{purpose} needs {package}. Install it with: {install_command(package)}"
         raise ModuleNotFoundError(message, name=package)
+
+
+def require(package: str, purpose: str) -> ModuleType:
+    check(package, purpose)
     return importlib.import_module(package)
