@@ -12,7 +12,7 @@ from wootz._images.examples import Task
 from wootz._images.markup import Content, Markup, image, name, tag
 from wootz._images.page_tables import remark
 from wootz._images.phrases import counted, duration_text, metric_name, score_text
-from wootz._images.results import Evaluation, Finding, Mistake, Training
+from wootz._images.results import Evaluation, Mistake, Training
 from wootz._images.thumbnails import thumbnail
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
@@ -164,9 +164,7 @@ def _mistakes(evaluation: Evaluation) -> Content:
         return remark("There were none.")
     labels = [each.label for each in evaluation.classes]
     pictures = (_mistake(each, task, labels) for each in evaluation.mistakes[: _MOST_MISTAKES[task]])
-    key = remark(
-        "Solid boxes are what the model found. Dashed ones are true, and have a white tag if missed."
-    )
+    key = remark("Solid boxes are predicted. Dashed ones are true, and have a white tag if missed.")
     return key if task == "detector" else None, tag("div", pictures, class_=f"mistakes {task}")
 
 
@@ -175,16 +173,13 @@ def _mistake(mistake: Mistake, task: Task, labels: Sequence[str]) -> Markup:
     picture = image("image/jpeg", jpeg, file) if jpeg else tag("div", "No longer readable", class_="gone")
     lines: list[Content]
     if task == "detector":
-        lines = [f"{counted(len(mistake.truth), 'true box', 'true boxes')}, {len(mistake.found):,} found"]
+        lines = [f"{counted(len(mistake.truth), 'true box', 'true boxes')}, {len(mistake.found):,} predicted"]
     else:
         lines = [tag("b", name(each.label)) for each in mistake.truth[:1]]
-        lines += [_taken_for(each) for each in mistake.found[:1]]
+        for guess in mistake.found[:1]:
+            lines += [("taken for ", tag("b", name(guess.label))), f"{guess.confidence:.0%} sure"]
     caption = (tag("p", each) for each in lines), tag("p", name(file), class_="file", title=mistake.path)
     return tag("figure", picture, tag("figcaption", caption), class_="card")
-
-
-def _taken_for(finding: Finding) -> Content:
-    return "taken for ", tag("b", name(finding.label)), f" ({finding.confidence:.0%})"
 
 
 def _skipped(training: Training) -> Content:

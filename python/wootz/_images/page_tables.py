@@ -9,6 +9,7 @@ from wootz._images.examples import Skipped
 from wootz._images.markup import Content, Markup, name, tag
 from wootz._images.phrases import score_text
 from wootz._images.results import ClassFigures, Evaluation
+from wootz._images.suppression import DEFAULT_CONFIDENCE
 
 _MOST_CONFUSED = 20
 _MOST_CLASSES = 50
@@ -89,7 +90,9 @@ def classes(evaluation: Evaluation) -> Content:
         ]
         for each in shown
     )
-    return explanation, _table("classes", (tag("th", each, scope="col") for each in headings), rows)
+    table = _table("classes", (tag("th", each, scope="col") for each in headings), rows)
+    threshold = remark(f"Precision and recall count boxes with a confidence of {DEFAULT_CONFIDENCE} or more.")
+    return explanation, threshold if has_boxes else None, table
 
 
 def skipped(items: Sequence[Skipped]) -> Content:

@@ -98,7 +98,7 @@ def test_a_classifiers_page_is_whole_and_self_contained(training, tmp_path):
         "Best step|20 of 30|Stopped early|yes",
         "ant|bee|ant|3|1|bee|0|4",
         "ant|4|n/a|75.0%",
-        "ant|taken for |bee| (97%)|a.png",
+        "ant|taken for |bee|97% sure|a.png",
     ):
         assert fact in shown.text
     assert "Test" not in shown.text and "Skipped" not in shown.text
