@@ -10,10 +10,16 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import wootz
-from wootz._commands import convert, inspect, predict
+from wootz._commands import convert, evaluate, inspect, predict, train
 from wootz._commands.terminal import complain
 
-_SUBCOMMANDS = {"convert": convert, "inspect": inspect, "predict": predict}
+_SUBCOMMANDS = {
+    "train": train,
+    "evaluate": evaluate,
+    "predict": predict,
+    "convert": convert,
+    "inspect": inspect,
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -23,7 +29,7 @@ class _Parser(argparse.ArgumentParser):
 
 def main(command_line: Sequence[str] | None = None) -> int:
     """Returns the exit status."""
-    parser = _Parser(prog="wootz", description="Converts, inspects and runs models.")
+    parser = _Parser(prog="wootz", description="Trains, measures, runs, converts and inspects models.")
     parser.add_argument("--version", action="version", version=f"wootz {wootz.__version__}")
     subcommands = parser.add_subparsers(dest="command", required=True, title="commands")
     for name, module in _SUBCOMMANDS.items():
