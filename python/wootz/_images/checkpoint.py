@@ -1,7 +1,7 @@
 """A run's folder, from which it can go on after a stop.
 
-`latest.wootz` has the weights, the optimizer and, in its metadata, the rest of the state. It names the file of the
-best weights, which is written before it, so the folder is whole at every moment.
+`latest.wootz` has the weights, the optimizer and, in its metadata, the rest of the state. It names the
+file of the best weights, which is written before it, so the folder is whole at every moment.
 """
 
 import contextlib

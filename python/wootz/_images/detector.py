@@ -1,8 +1,8 @@
 """How a detector is built and trained.
 
-It has no anchors. Each cell of one grid says how likely it is the centre of an object of each class, and how far
-that object's sides are. The targets are Gaussians, as in "Training-Time-Friendly Network for Real-Time Object
-Detection" (Liu et al., 2020), so that many cells learn from each box.
+It has no anchors. Each cell of one grid says how likely it is the centre of an object of each class, and
+how far that object's sides are. The targets are Gaussians, as in "Training-Time-Friendly Network for
+Real-Time Object Detection" (Liu et al., 2020), so that many cells learn from each box.
 """
 
 import math

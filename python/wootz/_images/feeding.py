@@ -1,4 +1,4 @@
-"""The batches of a run. Each follows from the seed and its step alone, so a resumed run gets the same ones."""
+"""The batches of a run. Each follows from the seed and its step alone, so a resumed run gets the same."""
 
 import functools
 from collections.abc import Generator, Iterable, Sequence

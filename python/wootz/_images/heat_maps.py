@@ -23,7 +23,7 @@ class Grid(NamedTuple):
         return np.stack([x / self.columns, y / self.rows], -1).reshape(-1, 2).astype(np.float32)
 
     def targets(self, example: Example, view: View) -> tuple[Floats, Floats, Floats]:
-        """The heat, [rows, columns, classes]; each cell's box; and its share in that box, whose shares sum to 1."""
+        """The heat, [rows, columns, classes]; each cell's box; and its share of that box's loss."""
         heat = np.zeros((self.rows, self.columns, self.classes), np.float32)
         boxes = np.zeros((self.rows, self.columns, 4), np.float32)
         shares = np.zeros((self.rows, self.columns), np.float32)

@@ -77,8 +77,8 @@ def _overlap(
     start: float, length: float, source: int, target: int
 ) -> tuple[tuple[float, float], tuple[int, int]]:
     """Along one axis, what the window and the image share: in the image's pixels, and in the result's."""
-    first = min(max(round(-start / length * target), 0), target - 1)
-    last = min(max(round((1 - start) / length * target), first + 1), target)
+    first = min(max(math.ceil(-start / length * target), 0), target - 1)
+    last = min(max(math.floor((1 - start) / length * target), first + 1), target)
     low, high = (min(max(start + length * edge / target, 0), 1) * source for edge in (first, last))
     return (low, high), (first, last)
 

@@ -55,8 +55,8 @@ def _download(repository: str, file: str) -> Path:
     except Exception as error:  # Its HTTP library, and so its errors, change between releases.
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise OSError(
-            f"the backbone '{repository}' could not be downloaded ({cause}). To work offline, copy {_WEIGHTS} "
-            f"and {_SETTINGS} from https://huggingface.co/{repository} to a folder, and give "
+            f"the backbone '{repository}' could not be downloaded ({cause}). To work offline, copy "
+            f"{_WEIGHTS} and {_SETTINGS} from https://huggingface.co/{repository} to a folder, and give "
             "`--backbone FOLDER`. `--backbone none` trains from scratch"
         ) from error
 

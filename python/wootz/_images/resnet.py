@@ -1,4 +1,4 @@
-"""Pretrained ResNets, Wide ResNets and ResNeXts, with the weights' names of timm, torchvision or transformers."""
+"""Pretrained ResNets, Wide ResNets and ResNeXts, as timm, torchvision and transformers store them."""
 
 import itertools
 import re

@@ -131,7 +131,8 @@ def _start(
 ) -> tuple[network.Network, State]:
     if checkpoint.exists() and not (options.resume or options.restart):
         raise ValueError(
-            f"'{checkpoint.folder}' holds a run that was stopped: `--resume` goes on with it, and `--restart` drops it"
+            f"'{checkpoint.folder}' holds a run that was stopped: `--resume` goes on with it, "
+            "and `--restart` drops it"
         )
     net = network.build(plan.recipe, plan.backbone, plan.method, plan.steps, options.seed, options.device)
     if options.resume and checkpoint.exists():

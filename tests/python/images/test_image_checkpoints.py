@@ -1,0 +1,105 @@
+"""A run that is stopped goes on as if it had not been."""
+
+import shutil
+import signal
+import subprocess
+import sys
+
+import made_up
+import numpy as np
+import pytest
+
+import wootz
+from wootz import images
+from wootz._images import feature_file, progress
+from wootz._images.checkpoint import Checkpoint
+
+OPTIONS = {"steps": 40, "device": "cpu", "quiet": True}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return made_up.stripes(tmp_path / "set", 6)
+
+
+def interrupt(folder, output, step, **options):
+    def at_step(self, number, *rest):
+        if number == step:
+            signal.raise_signal(signal.SIGINT)
+
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(progress.Progress, "step", at_step)
+        images.train_classifier(folder, output, **OPTIONS, **options)
+    assert signal.signal(signal.SIGINT, usual) is signal.default_int_handler
+
+
+def assert_same(one, other):
+    assert [each[:4] for each in one.rounds] == [each[:4] for each in other.rounds]
+    a, b = wootz.load(one.model), wootz.load(other.model)
+    for weight in a.weights:
+        np.testing.assert_array_equal(a.get_weight(weight.name), b.get_weight(weight.name))
+
+
+@pytest.mark.parametrize("is_pretrained", [False, True])
+def test_ctrl_c_loses_no_step(folder, tmp_path, is_pretrained):
+    options = {"backbone": made_up.backbone(tmp_path / "net")} if is_pretrained else {}
+    whole = images.train_classifier(folder, tmp_path / "whole.wootz", **OPTIONS, **options)
+    output = tmp_path / "m.wootz"
+    interrupt(folder, output, 1, **options)
+    interrupt(folder, output, 10, resume=True, **options)
+    interrupt(folder, output, 25, resume=True, **options)
+    kept = sorted(each.suffix for each in (tmp_path / "m.wootz.checkpoint").iterdir())
+    assert kept == [""] * is_pretrained + [".npz", ".wootz"]
+
+    moved = folder.rename(tmp_path / "moved")
+    assert_same(images.train_classifier(moved, output, resume=True, **OPTIONS, **options), whole)
+    assert not (tmp_path / "m.wootz.checkpoint").exists()
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_killed_run_goes_on_from_its_checkpoint(folder, tmp_path, number, capsys):
+    script = f"""import os, sys
+from wootz import images
+from wootz._images import loop, progress
+loop.CHECKPOINT_SECONDS = {0 if number == signal.SIGKILL else 1000}
+progress.Progress.step = lambda self, step, *rest: step == 7 and os.kill(os.getpid(), {number:d})
+images.train_classifier(*sys.argv[1:], **{OPTIONS})"""
+    assert subprocess.run([sys.executable, "-c", script, folder, tmp_path / "m.wootz"]).returncode == -number
+    resumed = images.train_classifier(folder, tmp_path / "m.wootz", resume=True, **OPTIONS | {"quiet": False})
+    assert f"from step {6 if number == signal.SIGKILL else 7}." in capsys.readouterr().err
+    assert_same(resumed, images.train_classifier(folder, tmp_path / "whole.wootz", resume=True, **OPTIONS))
+
+
+def test_a_checkpoint_is_neither_dropped_nor_misused_unasked(folder, tmp_path):
+    output, kept = tmp_path / "m.wootz", tmp_path / "m.wootz.checkpoint"
+
+    def refused(cause, source=folder, **options):
+        before = {each: each.read_bytes() for each in kept.iterdir()}
+        with pytest.raises(ValueError, match=cause):
+            images.train_classifier(source, output, **OPTIONS | options)
+        assert {each: each.read_bytes() for each in kept.iterdir()} == before
+
+    interrupt(folder, output, 5)
+    refused("holds a run that was stopped")
+    refused("have changed: the steps", resume=True, steps=41)
+    fewer = shutil.copytree(folder, tmp_path / "fewer", ignore=shutil.ignore_patterns("0.png"))
+    refused("have changed: the images", fewer, resume=True)
+    with Checkpoint(kept, {}).held():
+        refused("another run is using", restart=True)
+    for pattern in ("best-*", "latest.wootz"):
+        next(kept.glob(pattern)).write_bytes(b"PK")
+        refused("cannot be read.*--restart", resume=True)
+    assert images.train_classifier(folder, output, restart=True, **OPTIONS).rounds[-1].step == 40
+
+
+def test_features_that_are_missing_or_torn_read_as_absent(tmp_path):
+    file = feature_file.FeatureFile(tmp_path / "features", 3)
+    for row in (1, 2):
+        file.write(row, np.float32([row, 0, 0]))
+    with (tmp_path / "features").open("r+b") as raw:
+        raw.seek(2 * 16 + 5)
+        raw.write(b"\1")
+    assert [file.read(row) is None for row in range(4)] == [True, False, True, True]
+    assert file.read(1).tolist() == [1, 0, 0]
+    file.close()
