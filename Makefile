@@ -77,8 +77,10 @@ bench: install build
 	$(BIN)/python bench/faults.py || status=1; \
 	$(BIN)/python bench/native.py $(BUILD)/bench/wootz_native --data "$(DATA)" $(TORCH_FLAG) || status=1; \
 	$(BIN)/python bench/inference.py --data "$(DATA)" $(TORCH_FLAG) || status=1; \
-	if [ -n "$(DATA)" ]; then $(BIN)/python bench/race.py --data "$(DATA)" $(TORCH_FLAG) $(RACE_FLAGS) || status=1; \
-	else echo "The race was skipped: it needs DATA=FOLDER (see bench/README.md)."; fi; \
+	if [ -n "$(DATA)" ]; then \
+	  $(BIN)/python bench/race.py --data "$(DATA)" $(TORCH_FLAG) $(RACE_FLAGS) || status=1; \
+	  $(BIN)/python bench/images.py --data "$(DATA)" || status=1; \
+	else echo "The race and the training from folders were skipped: they need DATA=FOLDER (see bench/README.md)."; fi; \
 	exit $$status
 
 clean:

@@ -32,7 +32,7 @@ class Detector:
         width, height = _input_size(examples)
         self.description = Description("detector", labels, width, height, 3)
         self.augmentation = Augmentation((0.75, 1.25), stretch=0.1, shift=0.05, light=0.25, flips=True)
-        self.batch_size = 8 if width * height <= _USUAL_SIDE**2 else 4
+        self.batch_size = 4  # Each image has thousands of cells to learn from.
         self.learning_rate = 2e-3
         count = len(examples)
         epochs = {Method.FROZEN: 30, Method.FINE_TUNED: 20, Method.FROM_SCRATCH: 60}[method]

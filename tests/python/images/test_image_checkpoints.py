@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import made_up
 import numpy as np
@@ -103,3 +104,14 @@ def test_features_that_are_missing_or_torn_read_as_absent(tmp_path):
     assert [file.read(row) is None for row in range(4)] == [True, False, True, True]
     assert file.read(1).tolist() == [1, 0, 0]
     file.close()
+
+
+def test_a_checkpoint_of_version_1_still_resumes(folder, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    options = OPTIONS | {"backbone": made_up.backbone(Path("net")), "quiet": False}
+    shutil.copytree(Path(__file__).with_name("files") / "version_1.checkpoint", "m.wootz.checkpoint")
+    resumed = images.train_classifier(folder, "m.wootz", resume=True, **options)
+    assert "from step 25." in capsys.readouterr().err
+    assert [each.step for each in resumed.rounds] == list(range(2, 41, 2))
+    assert resumed.rounds[12].validation_loss == pytest.approx(resumed.rounds[11].validation_loss, abs=0.01)
+    assert resumed.rounds[12].validation_loss < resumed.rounds[0].validation_loss
