@@ -12,7 +12,7 @@ from wootz import _activation
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from wootz import images, layers, linalg, losses, ops, recurrent
+    from wootz import layers, linalg, losses, ops, recurrent
     from wootz._custom import register_op
     from wootz._graph import Graph, Value
     from wootz._model import Future, Info, Model, gpu_name, load
@@ -46,7 +46,6 @@ __all__ = [
     "Value",
     "__version__",
     "gpu_name",
-    "images",
     "layers",
     "linalg",
     "load",
