@@ -15,11 +15,12 @@ _CLUTTER = {
     *("__macosx", "icon\r", "thumbs.db", "desktop.ini", "$recycle.bin", "system volume information"),
     *("@eadir", "lost+found", "__pycache__"),
 }
+_OUTPUTS = (".wootz.checkpoint", ".mlpackage")  # Folders that are no class, if written among the classes.
 _NUMBER = re.compile(r"([0-9]+)")
 
 
 def is_clutter(name: str) -> bool:
-    return name.startswith(".") or name.lower() in _CLUTTER
+    return name.startswith(".") or name.lower() in _CLUTTER or name.lower().endswith(_OUTPUTS)
 
 
 def suffix_of(path: str) -> str:

@@ -58,6 +58,12 @@ def test_ctrl_c_loses_no_step(folder, tmp_path, is_pretrained):
     assert not (tmp_path / "m.wootz.checkpoint").exists()
 
 
+def test_the_output_may_lie_among_the_classes(folder):
+    interrupt(folder, folder / "m.wootz", 5)
+    resumed = images.train_classifier(folder, folder / "m.wootz", resume=True, **OPTIONS)
+    assert (len(resumed.validation.classes), resumed.skipped) == (2, [])
+
+
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
 def test_a_killed_run_goes_on_from_its_checkpoint(folder, tmp_path, number, capsys):
     script = f"""import os, sys

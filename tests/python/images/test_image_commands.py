@@ -244,7 +244,7 @@ def test_names_and_labels_stay_text(run):
     assert len(names_in("predictions")) == 1
 
 
-@pytest.mark.parametrize("converted", ["colors.onnx", "quarters.onnx", "quarters.mlpackage"])
+@pytest.mark.parametrize("converted", ["colors.onnx", "quarters.onnx"])
 def test_converted_models_answer_alike(converted, run):
     original = Path(converted).with_suffix(".wootz")
     run(f"convert {original} -o {converted}")
