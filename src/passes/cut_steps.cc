@@ -118,7 +118,7 @@ std::optional<int64_t> fewer_turns(const Graph& graph, int id, const ValueMap<Ne
   for (const int result : {kOutput, kH, kC, kReserve}) {
     if (needs[{id, result}].all) return std::nullopt;
   }
-  const Shape shape = graph.shape({id, kOutput});
+  const Shape& shape = graph.shape({id, kOutput});
   int64_t turns = 1;
   for (const int64_t place : needs[{id, kOutput}].places)
     turns = std::max(turns, place / shape[2] % shape[1] + 1);

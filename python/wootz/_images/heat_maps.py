@@ -30,7 +30,8 @@ class Grid(NamedTuple):
         claims = np.zeros_like(shares)
 
         assert example.boxes is not None
-        whole = view.place(example.boxes.corners / np.array([example.width, example.height] * 2, np.float32))
+        size: Floats = np.array([example.width, example.height] * 2, np.float32)
+        whole = view.place(example.boxes.corners / size)
         visible = whole.clip(0, 1)
         areas, whole_areas = ((each[:, 2:] - each[:, :2]).prod(1) for each in (visible, whole))
         ignored = example.boxes.ignored | (areas < _LEAST_VISIBLE * whole_areas)

@@ -4,12 +4,13 @@ import contextlib
 import signal
 import threading
 from collections.abc import Callable, Iterator
+from typing import Any
 
 
 @contextlib.contextmanager
 def deferred() -> Iterator[Callable[[], bool]]:
     """Turns the first Ctrl-C or request to terminate into a flag. The second has its usual effect."""
-    usual = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+    usual: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
     is_main = threading.current_thread() is threading.main_thread()
     taken = [number for number, handler in usual.items() if is_main and signal.getsignal(number) == handler]
     received: list[int] = []
