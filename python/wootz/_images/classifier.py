@@ -31,7 +31,7 @@ class Classifier:
             self.augmentation = Augmentation((0.9, 1.1), stretch=0.05, shift=0.05, light=0.1, flips=False)
             self.batch_size = min(max(count // 16, 16), 128)
             self.learning_rate = 3e-3
-            samples = min(max(100 * count, 4000), max(250_000, 3 * count))
+            samples = min(max(100 * count, 4000), max(200_000, 3 * count))
         else:
             size, channels = (_PRETRAINED_SIDE, _PRETRAINED_SIDE), 3
             self.augmentation = Augmentation((0.65, 1), stretch=0.15, shift=0, light=0.2, flips=True)
