@@ -1,13 +1,12 @@
 """Measures a trained model on a folder of labelled images."""
 
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from wootz._images import folders, scoring
+from wootz._images import folders, listing, scoring
 from wootz._images.description import description_of
 from wootz._images.examples import Example, Split
 from wootz._images.prediction import Predictor
@@ -36,11 +35,11 @@ def evaluate_split(model: Model, folder: Path, split: Split | None = None) -> tu
         raise ValueError(f"'{folder}' has no {chosen} images: {cause}")
 
     examples = dataset.splits[chosen]
-    used = {index for example in examples for index in _classes_in(example)}
+    used = {index for example in examples for index in example.wanted_classes()}
     if not used:
         raise ValueError(f"'{folder}' has no box among its {chosen} images, so there is nothing to measure")
-    places = {_composed(label): place for place, label in enumerate(description.labels)}
-    renumbering = [places.get(_composed(label), -1) for label in dataset.labels]
+    places = {listing.composed(label): place for place, label in enumerate(description.labels)}
+    renumbering = [places.get(listing.composed(label), -1) for label in dataset.labels]
     if unknown := [dataset.labels[index] for index in sorted(used) if renumbering[index] < 0]:
         raise ValueError(
             f"'{folder}' has classes that the model lacks: {_listed(unknown)}. "
@@ -66,23 +65,11 @@ def evaluate_examples(model: Model, examples: Sequence[Example]) -> Evaluation:
     return scorer.result(skipped)
 
 
-def _classes_in(example: Example) -> Iterable[int]:
-    """A box that is ignored does not count, so the model need not know its class."""
-    return (
-        [example.label] if example.boxes is None else example.boxes.classes[~example.boxes.ignored].tolist()
-    )
-
-
 def _renumbered(example: Example, renumbering: Sequence[int]) -> Example:
     if example.boxes is None:
         return replace(example, label=renumbering[example.label])
     classes = np.array([renumbering[index] for index in example.boxes.classes], np.int32)
     return replace(example, boxes=example.boxes._replace(classes=classes))
-
-
-def _composed(label: str) -> str:
-    """A folder's name may come back from macOS with its accents as separate characters."""
-    return unicodedata.normalize("NFC", label)
 
 
 def _listed(labels: Sequence[str]) -> str:

@@ -31,6 +31,12 @@ class Example:
     boxes: Boxes | None = None
     """For a detector. With none in it, the image shows only background."""
 
+    def wanted_classes(self) -> list[int]:
+        """Its label, or the class of each box that is not ignored."""
+        if self.boxes is None:
+            return [self.label]
+        return [int(index) for index in self.boxes.classes[~self.boxes.ignored]]
+
 
 class Skipped(NamedTuple):
     """A file, or a part of one, that was left out."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wootz._images import class_folders, decoding, listing, split_names
 from wootz._images.annotations import detection
-from wootz._images.examples import Dataset, Example, Skipped, Task
+from wootz._images.examples import Dataset, Skipped, Task
 
 _NAMES_SHOWN = 5
 
@@ -38,7 +38,7 @@ def read_for_training(folder: Path, task: Task) -> Dataset:
     if not dataset.labels:
         raise _refusal(folder, task, "has no usable box in its annotations", dataset.skipped)
 
-    taught = {index for example in dataset.splits["train"] for index in _classes_of(example)}
+    taught = {index for example in dataset.splits["train"] for index in example.wanted_classes()}
     if empty := [label for index, label in enumerate(dataset.labels) if index not in taught]:
         needed = "readable image" if task == "classifier" else "box that is not marked difficult or crowd"
         where = " in the train split" if len(dataset.splits) > 1 else ""
@@ -55,12 +55,6 @@ def read_for_training(folder: Path, task: Task) -> Dataset:
             cause += f". If the classes are in '{subfolders[0]}', give that folder"
         raise _refusal(folder, task, cause)
     return dataset
-
-
-def _classes_of(example: Example) -> list[int]:
-    if example.boxes is None:
-        return [example.label]
-    return [int(index) for index in example.boxes.classes[~example.boxes.ignored]]
 
 
 def _why_empty(folder: Path, task: Task) -> str:
