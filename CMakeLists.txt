@@ -49,7 +49,9 @@ endif()
 if(WOOTZ_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
-  add_subdirectory(examples EXCLUDE_FROM_ALL) # For the linter. The tests build them against an installed copy.
+  if(NOT CMAKE_CROSSCOMPILING)
+    add_subdirectory(examples EXCLUDE_FROM_ALL) # For the linter. The tests build them against an installed copy.
+  endif()
 endif()
 if(WOOTZ_BUILD_BENCHMARKS)
   add_subdirectory(bench)
