@@ -30,8 +30,13 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 # A product and a sum are fused only where the source says so: results do not depend on the compiler's mood.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 if(WOOTZ_SANITIZE)
-  add_compile_options(-fsanitize=${WOOTZ_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
+  # Instrumented code compiles as quickly with -Og as with -O0, and in half the time of -O1.
+  add_compile_options(-fsanitize=${WOOTZ_SANITIZE} -fno-sanitize=vptr -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -Og -g1 -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${WOOTZ_SANITIZE})
+else()
+  set(WOOTZ_VECTOR_OPTIMIZATION -O3)
+  set(WOOTZ_TEST_OPTIMIZATION -O1)
 endif()
 
 find_package(Threads REQUIRED)

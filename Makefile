@@ -54,6 +54,18 @@ test-versions: wheel
 	$(PIP) install --quiet uv
 	scripts/test-versions $(BIN) dist/wootz-*.whl $(VERSIONS)
 
+# What is too slow for CI. Each part is a target of its own, which adds itself to this one.
+.PHONY: test-deep test-sanitizers test-address test-thread
+test-deep: test-sanitizers
+test-sanitizers: test-address test-thread
+
+test-address: SANITIZE := address,undefined,float-cast-overflow
+test-thread: SANITIZE := thread
+test-address test-thread: test-%: setup
+	cmake -S . -B build/$* -G Ninja -DWOOTZ_BUILD_TESTS=ON -DWOOTZ_SANITIZE=$(SANITIZE)
+	cmake --build build/$* --target engine_test tensorflow_test api_test
+	ctest --test-dir build/$* --parallel 2 --output-on-failure --no-tests=error
+
 lint: wheel
 	@echo clang-format; clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff format --check

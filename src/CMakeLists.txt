@@ -38,7 +38,7 @@ function(wootz_instruction_set namespace name target)
     $<$<BOOL:${target}>:HWY_BASELINE_TARGETS=${target}>)
   # GCC would turn short copying loops into calls of memcpy.
   target_compile_options(wootz_${namespace} PRIVATE
-    -O3 -fno-trapping-math $<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
+    ${WOOTZ_VECTOR_OPTIMIZATION} -fno-trapping-math $<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
   target_sources(wootz_cpu PRIVATE $<TARGET_OBJECTS:wootz_${namespace}>)
 endfunction()
 
