@@ -94,9 +94,9 @@ class Worker:
             theirs.close()
         self._connection.send((Path(inspect.getfile(scenario)), scenario.__name__, args, kwargs))
 
-    def result(self):
+    def result(self, timeout=TIMEOUT_SECONDS):
         try:
-            if not self._connection.poll(TIMEOUT_SECONDS):
+            if not self._connection.poll(timeout):
                 raise TimeoutError(f"the scenario hangs with {self._settings}")
             failure, value = self._connection.recv()
         except BaseException:
