@@ -50,6 +50,12 @@ def wrap(owner: Any, name: str, parameters: str, make_wrapper: Callable[[Functio
     stock = getattr(owner, name)
     if parameters_of(stock) != parameters.split():
         raise UnknownKerasError(f"{owner.__name__}.{name} takes {inspect.signature(stock)}")
+    return wrap_any(owner, name, make_wrapper)
+
+
+def wrap_any(owner: Any, name: str, make_wrapper: Callable[[Function], Function]) -> Patch:
+    """The same for a wrapper that hands on whatever arguments it gets."""
+    stock = getattr(owner, name)
     return Patch(owner, name, functools.wraps(stock)(make_wrapper(stock)))
 
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 from keras.src import backend
 
 from wootz._patching import Function, Patch, wrap
-from wootz._tensorflow.private_function import is_private
+from wootz._tensorflow import private_function
 
 _PARAMETERS = "inputs kernel strides padding data_format dilation_rate"
 _operations = getattr(backend, "ops", backend).nn
@@ -48,7 +48,7 @@ def _wrap_convolution(stock: Function) -> Function:
 def _count_groups(inputs: Any, kernel: Any, data_format: str | None) -> int:
     """Returns 1 for all that is left to Keras."""
     if not (
-        is_private(tf.compat.v1.get_default_graph())
+        private_function.is_being_traced()
         and isinstance(inputs, tf.Tensor)
         and inputs.dtype == tf.float32
         and (data_format or keras.config.image_data_format()) == "channels_last"

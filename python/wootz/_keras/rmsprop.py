@@ -14,7 +14,7 @@ import tensorflow as tf
 from keras.src import backend
 
 from wootz._patching import Function, Patch, wrap
-from wootz._tensorflow.private_function import is_private
+from wootz._tensorflow import private_function
 
 _updating = contextvars.ContextVar("updating", default=False)
 
@@ -28,7 +28,7 @@ def patches() -> list[Patch]:
 
 def _wrap_update(stock: Function) -> Function:
     def update_step(self: Any, gradient: Any, variable: Any, learning_rate: Any) -> Any:
-        is_ours = type(self) is keras.optimizers.RMSprop and is_private(tf.compat.v1.get_default_graph())
+        is_ours = type(self) is keras.optimizers.RMSprop and private_function.is_being_traced()
         token = _updating.set(is_ours)
         try:
             return stock(self, gradient, variable, learning_rate)

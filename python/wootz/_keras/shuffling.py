@@ -18,11 +18,9 @@ Order = npt.NDArray[np.int64]
 
 def draw_order(adapter: Any, make_dataset: Callable[[Any], Any]) -> Order:
     """Returns the order that a new iterator over `make_dataset(adapter)` would give."""
-    seed = context.global_seed()
+    seed = None if context.global_seed() is None else repr(context.global_seed())
     epoch = vars(adapter).get("_epoch")
-    return _cached_shuffler(
-        make_dataset, adapter._num_samples, epoch, None if seed is None else repr(seed)
-    ).draw()
+    return _cached_shuffler(make_dataset, adapter._num_samples, epoch, seed).draw()
 
 
 class _Shuffler:

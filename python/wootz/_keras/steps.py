@@ -14,10 +14,9 @@ from tensorflow.python.framework.none_tensor import NoneTensorSpec
 
 from wootz import _library
 from wootz._patching import Function, Patch, wrap
-from wootz._tensorflow import gpu
+from wootz._tensorflow import step_function
 from wootz._tensorflow.private_function import PrivateFunction
-
-_KINDS = ("train", "test", "predict")
+from wootz._tensorflow.step_function import KINDS, StepFunction
 
 _STAND_INS_FOR_NONE: tuple[type, ...] = (NoneTensorSpec,)
 # Where Keras has this method, a None in the data of a generator reaches the step as an empty Optional.
@@ -27,7 +26,7 @@ if hasattr(keras.Model, "_autoconvert_optionals"):
 
 def patches(owner: type) -> list[Patch]:
     return [
-        wrap(owner, f"make_{kind}_function", "self force", functools.partial(_wrap, kind)) for kind in _KINDS
+        wrap(owner, f"make_{kind}_function", "self force", functools.partial(_wrap, kind)) for kind in KINDS
     ]
 
 
@@ -39,16 +38,10 @@ def can_run(model: Any) -> bool:
 def _obstacle(model: Any) -> str | None:
     if model.run_eagerly or tf.config.functions_run_eagerly() or not tf.executing_eagerly():
         return "its steps are not traced one by one"
-    if gpu.is_driven_by_tensorflow():
-        return "TensorFlow drives a GPU"
-    if model.jit_compile:
-        return "jit_compile=True gives its steps to XLA"
-    if model._distribute_strategy is not None or tf.distribute.has_strategy():
-        return "it runs under a distribution strategy"
-    if (
-        getattr(getattr(type(model), "_make_function", None), "__module__", trainer.__name__)
-        != trainer.__name__
-    ):
+    if obstacle := step_function.obstacle(model, model._distribute_strategy):
+        return obstacle
+    maker = getattr(type(model), "_make_function", None)
+    if getattr(maker, "__module__", trainer.__name__) != trainer.__name__:
         return "it makes its own step functions"
     return None
 
@@ -57,7 +50,7 @@ def forget_stock_functions() -> None:
     """Has the models that ran before the hooks were installed make their step functions again."""
     for model in gc.get_objects():
         if issubclass(type(model), keras.Model):
-            for name in (f"{kind}_function" for kind in _KINDS):
+            for name in (f"{kind}_function" for kind in KINDS):
                 _, function = tf.__internal__.decorator.unwrap(getattr(model, name, None))
                 if getattr(getattr(function, "__code__", None), "co_filename", None) == trainer.__file__:
                     setattr(model, name, None)
@@ -71,32 +64,25 @@ def _wrap(kind: str, stock: Function) -> Function:
         before = getattr(self, name)
         result = stock(self, force)
         if (made := getattr(self, name)) is not before:
-            if obstacle := _obstacle(self):
-                if not self.run_eagerly:
-                    _library.leave_to_tensorflow(f"{type(self).__name__}.{kind}_step", obstacle)
-            else:
+            if (obstacle := _obstacle(self)) is None:
                 setattr(self, name, step_class(self, kind, made))
+            elif not self.run_eagerly:
+                _library.leave_to_tensorflow(f"{type(self).__name__}.{kind}_step", obstacle)
         return result
 
     return make_function
 
 
-class _StepFunction(abc.ABC):
-    """Takes the place of the function that Keras made, which still serves all but plain eager calls."""
-
+class _StepFunction(StepFunction, abc.ABC):
     def __init__(self, model: Any, kind: str, stock: Any) -> None:
+        super().__init__(stock)
         step = getattr(model, f"{kind}_step")
         self._model = model
-        self._stock = stock
         self._step = PrivateFunction(
             lambda data: tf.distribute.get_strategy().run(step, args=(data,)),
             f"{kind}_step",
             trains=kind == "train",
         )
-
-    def __getattr__(self, name: str) -> Any:
-        # Whoever asks for a concrete function may export it, and so gets one without our ops.
-        return getattr(object.__getattribute__(self, "_stock"), name)
 
     @property
     def _concrete_variable_creation_fn(self) -> Any:
@@ -104,13 +90,7 @@ class _StepFunction(abc.ABC):
         return self._step.first_trace
 
     def __call__(self, source: Any) -> Any:
-        if (
-            tf.executing_eagerly()
-            and not tf.distribute.has_strategy()
-            and not tf.config.functions_run_eagerly()
-        ):
-            return self._run(source)
-        return self._stock(source)
+        return self._run(source) if step_function.is_plain_call() else self._stock(source)
 
     @abc.abstractmethod
     def _run(self, source: Any) -> Any: ...

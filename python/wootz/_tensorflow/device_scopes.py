@@ -18,7 +18,7 @@ from tensorflow.python.eager.polymorphic_function.atomic_function import AtomicF
 from tensorflow.python.framework import ops
 
 from wootz import _library
-from wootz._patching import Function, Patch, parameters_of, wrap
+from wootz._patching import Function, Patch, wrap, wrap_any
 from wootz._tensorflow import gpu
 from wootz._tensorflow.functions import family_of
 
@@ -38,8 +38,7 @@ _thread = _Thread()
 
 def patches() -> list[Patch]:
     def session_patch(owner: type, name: str, graph_of: Function) -> Patch:
-        parameters = " ".join(parameters_of(getattr(owner, name)))
-        return wrap(owner, name, parameters, functools.partial(_wrap_session_call, graph_of))
+        return wrap_any(owner, name, functools.partial(_wrap_session_call, graph_of))
 
     # Each call would pay for these, so they wait for the first pin.
     _patches_for_calls[:] = [

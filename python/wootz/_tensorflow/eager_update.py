@@ -181,9 +181,8 @@ def _is_like(tensor: Any, dtype: Any, shape: tuple[int, ...]) -> bool:
 def _spec(sparsity: _Sparsity | None, variable: Any) -> Any:
     if sparsity is None:
         return tf.TensorSpec(variable.shape, variable.dtype)
-    return tf.TensorSpec([None, *variable.shape[1:]], variable.dtype), tf.TensorSpec(
-        [None], sparsity.index_dtype
-    )
+    values = tf.TensorSpec([None, *variable.shape[1:]], variable.dtype)
+    return values, tf.TensorSpec([None], sparsity.index_dtype)
 
 
 def _resource_of(variable: Any) -> Any:

@@ -1,7 +1,19 @@
-"""What is inside a traced function."""
+"""The nesting of traced functions."""
 
 from collections.abc import Iterator
 from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.ops.control_flow_v2_func_graphs import ControlFlowFuncGraph
+
+
+def current_graph() -> Any:
+    """Returns the graph that is being built, or the one around its branches and loops."""
+    # A branch or a loop body is traced anew for its parent; a nested `tf.function` keeps its trace.
+    graph = tf.compat.v1.get_default_graph()
+    while isinstance(graph, ControlFlowFuncGraph):
+        graph = graph.outer_graph
+    return graph
 
 
 def family_of(*functions: Any) -> Iterator[Any]:

@@ -31,9 +31,8 @@ def of_optimizer(optimizer: Any, calls_schedule: bool) -> object:
 
 
 def of_variable(variable: Any) -> object:
-    return _describe(getattr(variable, "constraint", None)), getattr(
-        variable, "overwrite_with_gradient", False
-    )
+    constraint = getattr(variable, "constraint", None)
+    return _describe(constraint), getattr(variable, "overwrite_with_gradient", False)
 
 
 def _describe(value: Any) -> object:

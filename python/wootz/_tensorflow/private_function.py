@@ -10,12 +10,12 @@ import tensorflow as tf
 from tensorflow.python.eager import context, execute, record
 from tensorflow.python.eager.polymorphic_function.atomic_function import InterpolateRuntimeError
 from tensorflow.python.framework.ops import EagerTensor
-from tensorflow.python.ops.control_flow_v2_func_graphs import ControlFlowFuncGraph
 from tensorflow.python.ops.op_selector import UnliftableError
 
 from wootz import _library, _messages
 from wootz._tensorflow import device_scopes, gate, gpu, inline_call
 from wootz._tensorflow.deferring import Step
+from wootz._tensorflow.functions import current_graph
 
 # Data whose shapes never repeat would otherwise grow the table of shortcuts for ever.
 _MOST_SHORTCUTS = 1024
@@ -23,12 +23,9 @@ _MOST_SHORTCUTS = 1024
 _private_graphs: "weakref.WeakSet[Any]" = weakref.WeakSet()
 
 
-def is_private(graph: Any) -> bool:
-    """Returns whether the graph is sure to be neither exported nor compiled by XLA."""
-    # A branch or a loop body is traced anew for its parent; a nested `tf.function` keeps its trace.
-    while isinstance(graph, ControlFlowFuncGraph):
-        graph = graph.outer_graph
-    return graph in _private_graphs
+def is_being_traced() -> bool:
+    """Returns whether new ops go into a graph that is sure to be neither exported nor compiled by XLA."""
+    return current_graph() in _private_graphs
 
 
 class PrivateFunction:

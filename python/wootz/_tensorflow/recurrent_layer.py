@@ -28,7 +28,7 @@ def attempt(layer: Any, build: Callable[[], Any]) -> Any:
         with contextlib.suppress(DeclinedError):
             return build()
         return None
-    if not (tf.executing_eagerly() or private_function.is_private(tf.compat.v1.get_default_graph())):
+    if not (tf.executing_eagerly() or private_function.is_being_traced()):
         return None  # The graph may be saved or given to XLA. If it is run, the plugin compiles Keras's loop.
     try:
         require_plain_runtime()
@@ -79,13 +79,12 @@ def _has_shape(value: Any, *shape: int | None) -> bool:
 def plan(
     cell: Any, kind: str, state: list[Any], activations: Activations, read: Read = _as_it_is
 ) -> tuple[Inputs, Options]:
-    """Returns all about the op that the cell decides, but for dropout. It is "lstm", "gru" or "simple"."""
+    """Returns what the cell decides about the op, but for dropout. `kind` is "lstm", "gru" or "simple"."""
+    is_gated = kind != "simple"
     options = Options(
         cell="gru_reset_before" if kind == "gru" and not cell.reset_after else kind,
         activation=_name_of(cell.activation, activations),
-        recurrent_activation="linear"
-        if kind == "simple"
-        else _name_of(cell.recurrent_activation, activations),
+        recurrent_activation=_name_of(cell.recurrent_activation, activations) if is_gated else "linear",
         reverse=False,
         sequences=False,
         zero_masked=False,
@@ -112,9 +111,8 @@ def _name_of(function: Any, activations: Activations) -> str:
     for known, name in activations:
         if function is known:
             return name
-    raise DeclinedError(
-        f"its activation {getattr(function, '__name__', type(function).__name__)} has no kernel"
-    )
+    title = getattr(function, "__name__", type(function).__name__)
+    raise DeclinedError(f"its activation {title} has no kernel")
 
 
 def emit(layer: Any, x: Any, mask: Any, plans: list[tuple[Inputs, Options]]) -> tuple[Any, Any, list[Any]]:

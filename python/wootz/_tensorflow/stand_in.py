@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.ops.control_flow_v2_func_graphs import ControlFlowFuncGraph
 
+from wootz._tensorflow.functions import current_graph
 from wootz._tensorflow.plain_recurrent import Options
 
 # The stand-in is an IdentityN of the op's results and then its inputs, with these before its options' names.
@@ -21,10 +21,7 @@ def want_in(graph: Any) -> None:
 
 
 def is_wanted() -> bool:
-    graph = tf.compat.v1.get_default_graph()
-    while isinstance(graph, ControlFlowFuncGraph):
-        graph = graph.outer_graph
-    return graph in _graphs
+    return current_graph() in _graphs
 
 
 def recurrent(tensors: Sequence[Any], options: Options) -> Sequence[Any]:

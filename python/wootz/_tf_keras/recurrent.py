@@ -117,8 +117,8 @@ def _wrap_selection(standard: Function, stock: Function) -> Function:
     """Keras wraps the loop in a function that cuDNN may replace. A private graph runs on the CPU."""
 
     def select(*args: Any, **kwargs: Any) -> Any:
-        is_private = private_function.is_private(tf.compat.v1.get_default_graph())
-        return (standard if is_private or stand_in.is_wanted() else stock)(*args, **kwargs)
+        is_ours = private_function.is_being_traced() or stand_in.is_wanted()
+        return (standard if is_ours else stock)(*args, **kwargs)
 
     return select
 
@@ -154,10 +154,10 @@ def _fused_loop(
     # The layer's attributes may have changed since a session's graph was built.
     layer = types.SimpleNamespace(
         return_sequences=options.get("return_all_outputs", True),
-        **{
-            name: options.get(name)
-            for name in ("go_backwards", "time_major", "unroll", "zero_output_for_mask")
-        },
+        go_backwards=options.get("go_backwards"),
+        time_major=options.get("time_major"),
+        unroll=options.get("unroll"),
+        zero_output_for_mask=options.get("zero_output_for_mask"),
     )
     if options.get("constants") or tf.is_tensor(options.get("input_length")):
         raise DeclinedError("it has constants, or a ragged input")
@@ -187,9 +187,8 @@ def _plan(cell: Any, state: list[Any], read: recurrent_layer.Read) -> tuple[Inpu
     inputs, options = recurrent_layer.plan(cell, kind, state, [*_ACTIVATIONS, (steep, "hard_sigmoid")], read)
     scales = tf.constant(np.repeat([1.2, 1.2, 1, 1.2][: GATE_COUNTS[kind]], cell.units), tf.float32)
     weights = {name: getattr(inputs, name) for name in Inputs._fields if name.endswith(("kernel", "bias"))}
-    return inputs._replace(
-        **{name: each * scales for name, each in weights.items() if each is not None}
-    ), options
+    scaled = {name: weight * scales for name, weight in weights.items() if weight is not None}
+    return inputs._replace(**scaled), options
 
 
 def _check_cell(cell: Any, call: _Call) -> None:
@@ -202,8 +201,8 @@ def _check_cell(cell: Any, call: _Call) -> None:
 
 
 def _swap_time(value: Any) -> Any:
+    if value is None:
+        return None
     if not isinstance(value, tf.Tensor) or value.shape.rank not in (2, 3):
-        if value is None:
-            return None
         raise DeclinedError("its input or mask is not one dense tensor")
     return tf.transpose(value, [1, 0, 2][: value.shape.rank])

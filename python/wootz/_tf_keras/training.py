@@ -14,29 +14,27 @@ from tf_keras.src import backend
 from tf_keras.src.engine import training, training_arrays_v1
 
 from wootz import _library, _messages
-from wootz._patching import Function, Patch, parameters_of, wrap
-from wootz._tensorflow import gate, gpu
+from wootz._patching import Function, Patch, wrap, wrap_any
+from wootz._tensorflow import gate, gpu, step_function
 from wootz._tensorflow.deferring import Step
 from wootz._tensorflow.private_function import PrivateFunction
+from wootz._tensorflow.step_function import KINDS, StepFunction
 
 
 def patches() -> list[Patch]:
-    fit = training_arrays_v1.ArrayLikeTrainingLoop.fit
     return [
         *(
             wrap(training.Model, f"make_{kind}_function", "self force", functools.partial(_wrap_make, kind))
-            for kind in ("train", "test", "predict")
+            for kind in KINDS
         ),
-        wrap(training.Model, "fit", " ".join(parameters_of(training.Model.fit)), _wrap_fit),
+        wrap_any(training.Model, "fit", _wrap_fit),
         wrap(
             backend.GraphExecutionFunction,
             "_make_callable",
             "self feed_arrays feed_symbols symbol_vals session",
             _wrap_make_callable,
         ),
-        wrap(
-            training_arrays_v1.ArrayLikeTrainingLoop, "fit", " ".join(parameters_of(fit)), _wrap_session_fit
-        ),
+        wrap_any(training_arrays_v1.ArrayLikeTrainingLoop, "fit", _wrap_session_fit),
     ]
 
 
@@ -75,20 +73,12 @@ def _wrap_make(kind: str, stock: Function) -> Function:
 
 
 def _obstacle(model: Any) -> str | None:
-    if gpu.is_driven_by_tensorflow():
-        return "TensorFlow drives a GPU"
-    if model.jit_compile:
-        return "jit_compile=True gives its steps to XLA"
-    if model._distribution_strategy is not None or tf.distribute.has_strategy():
-        return "it runs under a distribution strategy"
-    return None
+    return step_function.obstacle(model, model._distribution_strategy)
 
 
-class _StepFunction:
-    """Takes the place of the function that Keras made, which still serves all but plain eager calls."""
-
+class _StepFunction(StepFunction):
     def __init__(self, model: Any, kind: str, stock: Any) -> None:
-        self._stock = stock
+        super().__init__(stock)
         # As under `tf.function`, the step may branch and loop on tensors with Python's statements.
         enabled = ag_ctx.ControlStatusCtx(ag_ctx.Status.ENABLED)
         steps = autograph.tf_convert(stock.python_function, enabled, user_requested=True)
@@ -101,22 +91,13 @@ class _StepFunction:
         self._element_spec = None
         self._used = self._on_iterator
 
-    def __getattr__(self, name: str) -> Any:
-        # Whoever asks for a concrete function may export it, and so gets one without our ops.
-        return getattr(object.__getattribute__(self, "_stock"), name)
-
     @property
     def _concrete_variable_creation_fn(self) -> Any:
         """The graph that the TensorBoard callback draws."""
         return self._used.first_trace
 
     def __call__(self, iterator: Any) -> Any:
-        if (
-            not isinstance(iterator, tf.data.Iterator)
-            or not tf.executing_eagerly()
-            or tf.distribute.has_strategy()
-            or tf.config.functions_run_eagerly()
-        ):
+        if not (isinstance(iterator, tf.data.Iterator) and step_function.is_plain_call()):
             return self._stock(iterator)
         if iterator.element_spec is not self._element_spec:
             self._prepare_for(iterator.element_spec)
