@@ -1,24 +1,29 @@
-"""The command `wootz`. Each subcommand is a module, with `describe(parser)` and `run(arguments)`."""
+"""The command `wootz`.
+
+Each subcommand is a module, with `describe(parser)` and `run(arguments)`, which may return an exit status.
+Only the one that is asked for is imported, so that the command starts where the engine does not load.
+"""
 
 import argparse
+import importlib
 import io
 import os
 import re
 import sys
 import warnings
 from collections.abc import Sequence
+from types import ModuleType
 from typing import NoReturn
 
 import wootz
-from wootz._commands import convert, evaluate, inspect, predict, train
 from wootz._commands.terminal import complain
 
 _SUBCOMMANDS = {
-    "train": train,
-    "evaluate": evaluate,
-    "predict": predict,
-    "convert": convert,
-    "inspect": inspect,
+    "train": "train an image classifier or an object detector",
+    "evaluate": "score one on a folder of images",
+    "predict": "run a model",
+    "convert": "write a model in another format or precision",
+    "inspect": "list a model's inputs, outputs and layers",
 }
 
 
@@ -29,19 +34,13 @@ class _Parser(argparse.ArgumentParser):
 
 def main(command_line: Sequence[str] | None = None) -> int:
     """Returns the exit status."""
-    parser = _Parser(prog="wootz", description="Trains, measures, runs, converts and inspects models.")
-    parser.add_argument("--version", action="version", version=f"wootz {wootz.__version__}")
-    subcommands = parser.add_subparsers(dest="command", required=True, title="commands")
-    for name, module in _SUBCOMMANDS.items():
-        module.describe(subcommands.add_parser(name, help=module.__doc__, description=module.__doc__))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *rest, **more: complain(f"warning: {message}")
-            arguments = parser.parse_args(command_line)
-            _SUBCOMMANDS[arguments.command].run(arguments)
+            status = _run(sys.argv[1:] if command_line is None else command_line)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return 130
@@ -51,7 +50,29 @@ def main(command_line: Sequence[str] | None = None) -> int:
     except Exception as error:
         complain(_cause_of(error))
         return 1
-    return 0
+    return status
+
+
+def _run(words: Sequence[str]) -> int:
+    parser = _Parser(prog="wootz", description="Trains, measures, runs, converts and inspects models.")
+    parser.add_argument("--version", action="version", version=f"wootz {wootz.__version__}")
+    subcommands = parser.add_subparsers(dest="command", required=True, title="commands")
+    asked = next((word for word in words if not word.startswith("-")), None)
+    for name, summary in _SUBCOMMANDS.items():
+        subparser = subcommands.add_parser(name, help=summary)
+        if name == asked:
+            module = _load(name)
+            subparser.description = module.__doc__
+            module.describe(subparser)
+    arguments = parser.parse_args(words)
+    return _load(arguments.command).run(arguments) or 0
+
+
+def _load(subcommand: str) -> ModuleType:
+    try:
+        return importlib.import_module(f"{__name__}.{subcommand}")
+    except ImportError as error:
+        raise ImportError(f"{error}. `wootz doctor` may know the cure") from error
 
 
 def _cause_of(error: Exception) -> str:

@@ -10,7 +10,6 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from wootz._arguments import Shape
 from wootz._text import printable as printable
 
 
@@ -22,7 +21,7 @@ def complain(text: str) -> None:
     print(f"wootz: {printable(' '.join(text.splitlines()))}", file=sys.stderr)
 
 
-def shape_text(shape: Shape) -> str:
+def shape_text(shape: Sequence[int | None]) -> str:
     return f"[{','.join('?' if size is None else str(size) for size in shape)}]"
 
 
