@@ -8,8 +8,8 @@ namespace {
 constexpr int64_t kDepthBlock = std::max<int64_t>(128, (24 << 10) / (kPanel * sizeof(float)));
 
 // Calls `visit(sum, place)` for each vector of a tile of c.
-template <int kRows, int kVectors, typename Visitor>
-HWY_INLINE void for_each_sum(Vector (&sums)[kRows][kVectors], float* c, int64_t stride,
+template <int kRows, int kVectors, typename Float, typename Visitor>
+HWY_INLINE void for_each_sum(Vector (&sums)[kRows][kVectors], Float* c, int64_t stride,
                              const Visitor& visit) {
   HWY_UNROLL(8)
   for (int row = 0; row < kRows; ++row) {
@@ -108,6 +108,32 @@ HWY_INLINE Product part_of(const Product& p, int64_t column, int64_t depth, int6
   return part;
 }
 
+// A single row uses each element of b once, and so waits for the cache. Reading several panels side by side
+// keeps more loads in flight. Does the columns that it can from `column` on, and gives the first that is
+// left.
+template <int kPanels = 12 / kPanelVectors>
+HWY_NOINLINE int64_t multiply_row(const Product& p, int64_t column, int64_t depth_step) {
+  for (; column + kPanels * kPanel <= p.n; column += kPanels * kPanel) {
+    for (int64_t depth = 0; depth < p.k; depth += depth_step) {
+      const Product part = part_of(p, column, depth, depth_step);
+      const int64_t panel_stride = part_of(p, column + kPanel, depth, depth_step).b - part.b;
+      Vector sums[kPanels][kPanelVectors];
+      for_each_sum(sums, part.c, 0, [](Vector& sum, float*) HWY_ATTR { sum = hn::Zero(kFloats); });
+      for (int64_t i = 0; i < part.k; ++i) {
+        const Vector element = splat(part.a[i * part.a_depth_stride]);
+        for_each_sum(sums, part.b + i * part.b_row_stride, panel_stride,
+                     [=](Vector& sum, const float* place)
+                         HWY_ATTR { sum = hn::MulAdd(element, load(place), sum); });
+      }
+      for_each_sum(sums, part.c, kPanel, [&](Vector& sum, float* place) HWY_ATTR {
+        store(part.accumulate ? sum + load(place) : sum, place);
+      });
+    }
+  }
+  if constexpr (kPanels > 2) return multiply_row<kPanels - 1>(p, column, depth_step);
+  return column;
+}
+
 void multiply(const Product& p) {
   // A last panel of one vector is bound by its loads. Where b's layout allows, two halves do better.
   if (p.b_row_stride != Product::kPacked && p.n == kPanel + kLanes) {
@@ -133,14 +159,15 @@ void multiply(const Product& p) {
 
   // The larger of a and c is passed over once, and the smaller stays in L2.
   const bool depth_first = p.k <= 2 * p.n;
-  for (int64_t column = 0, depth = 0; column < p.n && depth < p.k;) {
+  const int64_t first = p.m == 1 ? multiply_row(p, 0, depth_step) : 0;
+  for (int64_t column = first, depth = 0; column < p.n && depth < p.k;) {
     Product part = part_of(p, column, depth, depth_step);
     if (depth_first) {
       depth = depth + depth_step < p.k ? depth + depth_step : 0;
       if (depth == 0) column += kPanel;
     } else {
-      column = column + kPanel < p.n ? column + kPanel : 0;
-      if (column == 0) depth += depth_step;
+      column = column + kPanel < p.n ? column + kPanel : first;
+      if (column == first) depth += depth_step;
     }
     if (fetches_b && column < p.n && depth < p.k) {
       const Product next = part_of(p, column, depth, depth_step);

@@ -54,6 +54,7 @@ TEST(Matmul, EveryTileShape) {
 TEST(Matmul, BlocksAndThreads) {
   check_all_transpositions(131, 150, 270);
   check_all_transpositions(1, 2690, 45);
+  for (const int64_t n : {48, 100, 150, 200, 330}) check_all_transpositions(1, n, 300);
   check_all_transpositions(33, 1200, 40);
   check_all_transpositions(1500, 3, 20);
   check_all_transpositions(9, 10, 9000);
