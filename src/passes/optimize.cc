@@ -1,4 +1,5 @@
 #include "ir/ops/control.h"
+#include "ir/ops/indexing.h"
 #include "ir/ops/recurrent.h"
 #include "passes/fusion.h"
 #include "passes/passes.h"
@@ -13,10 +14,11 @@ namespace {
 
 using Pass = FunctionRef<Graph(const Graph&)>;
 
-bool has_regions(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes(),
-                             [](const Node& node) { return node.is(kScanLoop) || node.is(kBranch); });
+bool has(const Graph& graph, const Op& op) {
+  return std::ranges::any_of(graph.nodes(), [&](const Node& node) { return node.is(op); });
 }
+
+bool has_regions(const Graph& graph) { return has(graph, kScanLoop) || has(graph, kBranch); }
 
 Graph run_throughout(const Graph& graph, Pass pass);
 
@@ -54,8 +56,7 @@ Graph optimize(Graph graph, FunctionRef<void(const char* pass, const Graph&)> ob
     run("prune", &prune);
   };
   tidy();
-  if (std::ranges::any_of(graph.nodes(), [](const Node& node) { return node.is(kRecurrent); }))
-    run("cut_steps", &cut_steps);
+  if (has(graph, kRecurrent)) run("cut_steps", &cut_steps);
   if (has_regions(graph)) {
     run("hoist", &hoist);
     run("sink", &sink);
@@ -70,6 +71,10 @@ Graph optimize(Graph graph, FunctionRef<void(const char* pass, const Graph&)> ob
   graph = fuse(graph);
   observe("fuse", graph);
   run("prune", &prune);
+  if (threads > 0 && has(graph, kScatterAdd)) {
+    graph = prune(attach_scatters(graph));
+    observe("attach_scatters", graph);
+  }
   run("schedule", &schedule);
   return graph;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+
 #include "cpu/kernel.h"
 #include "ir/ops/indexing.h"
 
@@ -17,6 +19,18 @@ class CheckedIds {
         wide_(site.dtype(operand) == DType::kInt64),
         lowest_(lowest),
         limit_(limit) {}
+
+  // Those of a kScatterAdd node, which drops the negative ones.
+  static CheckedIds of_segments(const Site& site) {
+    return {site, 1, "segment_ids", std::numeric_limits<int64_t>::min(), site.result_shape()[0]};
+  }
+
+  // The same, where they are another operand of the call.
+  CheckedIds at(int operand) const {
+    CheckedIds moved = *this;
+    moved.operand_ = operand;
+    return moved;
+  }
 
   // Throws for the first bad one.
   Ids read(const Invocation& call) const {

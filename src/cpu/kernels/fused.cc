@@ -5,7 +5,9 @@
 
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/reduction.h"
+#include "cpu/kernels/scattered_rows.h"
 #include "cpu/kernels/tile_program.h"
+#include "ir/ops/attention_products.h"
 #include "ir/ops/elementwise.h"
 
 namespace wootz::cpu {
@@ -24,6 +26,7 @@ class Fused final : public Kernel {
   }
 
   void run(const Invocation& call) const override {
+    if (scattered_) scattered_->link(call);
     if (head_) run_head(call);
     if (!follows_head_) {
       split_.run(call.team, [&](int64_t first, int64_t count, int thread) {
@@ -64,6 +67,12 @@ class Fused final : public Kernel {
     split_ = Split::for_threads(sections * section_parts_.parts(),
                                 cost * static_cast<double>(section_parts_.largest()), site.threads);
     if (const std::optional<ir::Value> head = ir::find_head(body)) plan_head(site, body, *head);
+    const auto scatter =
+        std::ranges::find_if(body.nodes(), [](const ir::Node& node) { return node.is(ir::kScatterAdd); });
+    if (scatter != body.nodes().end()) {
+      scattered_.emplace(Site{body, *scatter, routines_, site.threads},
+                         ir::operand_of(body, scatter->operands[1].node), tile, scratch_);
+    }
 
     Layout own;
     own.add_bytes(program_.slot_count * static_cast<int64_t>(sizeof(std::byte*)));
@@ -84,8 +93,7 @@ class Fused final : public Kernel {
     const ir::Node& node = body.producer(head);
     head_ = make_kernel({body, node, routines_, site.threads, {true}});
     for (size_t i = 0; i < head_operands_.size(); ++i)
-      head_operands_[i] =
-          static_cast<int>(std::ranges::find(body.inputs(), node.operands[i]) - body.inputs().begin());
+      head_operands_[i] = ir::operand_of(body, node.operands[i].node);
     scratch_.add_bytes(head_->scratch_bytes());
     if (program_.head_result == TileProgram::kNone) head_space_ = scratch_.add_floats(tiling_.count);
     preparation_ = head_->preparation();
@@ -160,6 +168,9 @@ class Fused final : public Kernel {
       } else if (const auto* sum = std::get_if<TileProgram::ShortSum>(&instruction)) {
         add_short_sums(*sum, reinterpret_cast<float*>(slots[sum->slot]), count,
                        call.result<float>(sum->result) + start / sum->length);
+      } else if (const auto* scatter = std::get_if<TileProgram::Scatter>(&instruction)) {
+        scattered_->make_tile(call, call.operand<float>(scatter->operand), start, count,
+                              reinterpret_cast<float*>(slots[scatter->slot]));
       } else {
         gather(call, slots, std::get<TileProgram::Read>(instruction), start, count);
       }
@@ -188,6 +199,7 @@ class Fused final : public Kernel {
   std::unique_ptr<Kernel> head_;  // Its scratch comes first.
   std::array<int, 2> head_operands_{};
   bool follows_head_ = false;
+  std::optional<ScatteredRows> scattered_;  // Serves all the scatters, whose ids are the same.
 
   int64_t head_space_ = 0, threads_ = 0,
           thread_bytes_ = 0;  // A thread's scratch starts with the table of slots.

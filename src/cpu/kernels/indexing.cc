@@ -51,7 +51,7 @@ class ScatterAdd final : public Kernel {
         count_(site.shape(0)[0]),
         segments_(site.result_shape()[0]),
         width_(site.result_shape()[1]),
-        ids_(site, 1, "segment_ids", std::numeric_limits<int64_t>::min(), segments_) {
+        ids_(CheckedIds::of_segments(site)) {
     const double cost = row_cycles(width_ * size_of(site.dtype(0)));
     const int64_t tables = std::min({Split::for_threads(count_, cost, site.threads).parts(),
                                      int64_t{site.threads}, count_ / std::max<int64_t>(2 * segments_, 1)});

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "ir/ops/elementwise.h"
+#include "ir/ops/indexing.h"
 #include "ir/ops/reduction.h"
 
 namespace wootz::cpu {
@@ -70,6 +71,7 @@ class Compiler {
     for (int id = 0; id < body_.size(); ++id) {
       const ir::Node& node = body_.node(id);
       if (node.is(ir::kReduceMiddle)) add_sum(id);
+      if (node.is(ir::kScatterAdd)) add_scatter(id);
       if (!node.is(ir::kElementwise)) continue;
       if (!is_chained(id)) {
         add_map(id);
@@ -240,6 +242,12 @@ class Compiler {
     release_operands(node);
     running_ = id;
     is_running_saved_ = false;
+  }
+
+  void add_scatter(int id) {
+    end_chain();
+    program_.instructions.emplace_back(
+        TileProgram::Scatter{place(id), values_[root(body_.node(id).operands[0])].operand});
   }
 
   void add_sum(int id) {

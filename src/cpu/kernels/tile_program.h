@@ -39,6 +39,11 @@ struct TileProgram {
     ir::Window window;
   };
 
+  // Makes a tile of the sums of an operand's rows.
+  struct Scatter {
+    int slot, operand;
+  };
+
   struct Map {
     MapRoutine routine;
     std::array<int, 3> operands;
@@ -64,7 +69,7 @@ struct TileProgram {
   std::vector<Temporary> temporaries;
   std::vector<Read> fills;  // The same in every tile of a section.
   std::vector<Total> totals;
-  std::vector<std::variant<Read, Map, Chain, ShortSum>> instructions;
+  std::vector<std::variant<Read, Scatter, Map, Chain, ShortSum>> instructions;
   int head_result = kNone;  // The result that the head can be written to, if there is one.
 };
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "ir/interpreter.h"
 #include "ir/ops/convolution.h"
+#include "ir/ops/indexing.h"
 #include "ir/ops/matmul.h"
 #include "ir/ops/reduction.h"
 #include "ir/ops/window.h"
@@ -196,7 +197,7 @@ bool may_overwrite(const Node& node, int operand, int result) {
     const Node& reader = body.node(id);
     if (std::ranges::none_of(reader.operands, [&](Value value) { return is_input[value.node]; })) continue;
     is_input[id] = reader.is(kAlias);
-    if (reader.is(kWindow) || id > output.node) return false;
+    if (reader.is(kWindow) || reader.is(kScatterAdd) || id > output.node) return false;
   }
   return true;
 }

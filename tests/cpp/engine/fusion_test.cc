@@ -1,6 +1,7 @@
 #include "engine/harness.h"
 #include "ir/ops/convolution.h"
 #include "ir/ops/elementwise.h"
+#include "ir/ops/indexing.h"
 #include "ir/ops/layout.h"
 #include "ir/ops/matmul.h"
 #include "ir/ops/reduction.h"
@@ -97,6 +98,40 @@ TEST(Fusion, WorkOnBroadcastsIsDoneBeforeThem) {
                                 ? graph.producer(graph.outputs()[0]).operands[0]
                                 : graph.outputs()[0])
                   .is(kWindow));
+}
+
+// (table, rows, ids) -> the table after an update that reads the sums of the rows and of their squares.
+Recipe sparse_update(int64_t segments) {
+  return [=](Builder& b, const Values& in) {
+    const auto spread = [&](Value rows) {
+      return b.add(kSegmentSum, {rows, in[2], b.scalar(DType::kInt32, static_cast<double>(segments))});
+    };
+    const Value moved = apply(b, kAdd, {in[0], spread(in[1])});
+    return Values{moved, apply(b, kSubtract, {moved, spread(apply(b, kMultiply, {in[1], in[1]}))})};
+  };
+}
+
+TEST(Fusion, AChainMakesTheSparseSumsThatItReads) {
+  for (const int64_t width : {1, 7, 16, 100, 1031}) {
+    const int64_t segments = 70000 / width;
+    for (const int64_t rows : {int64_t{1}, int64_t{50}, segments}) {
+      const Tensor ids = random({rows}, -20, static_cast<double>(segments), DType::kInt64);
+      for (int64_t i = 0; i < rows; i += 5) ids.values<int64_t>()[i] = i % 2 * (segments - 1);
+      const Tensor values = random({rows, width}, -9, 9);
+      for (float& value : values.values<float>()) value = std::floor(value);  // So the sums are exact.
+      const Tensors inputs = {random({segments, width}), values, ids};
+      EXPECT_TRUE(agrees(inputs, sparse_update(segments))) << width << ' ' << rows;
+      if (rows < segments) {
+        EXPECT_EQ(large_passes(inputs, sparse_update(segments), segments * width), std::pair(1, 2)) << width;
+      }
+    }
+  }
+}
+
+TEST(Fusion, AChainNamesABadIdOfItsSums) {
+  const Tensors inputs = {random({5000, 16}), random({2, 16}), list<int32_t>({0, 5000})};
+  EXPECT_EQ(rejection(inputs, sparse_update(5000)),
+            "scatter_add 'layer': segment_ids[1] = 5000 is not in [0, 5000)");
 }
 
 TEST(Fusion, ComparisonsInAChainKeepNanApart) {
