@@ -31,10 +31,14 @@ class Options:
     """Show no progress."""
 
     def __post_init__(self) -> None:
+        # Numpy's numbers and bools become plain ones, which `random` and the checkpoint's JSON need.
+        object.__setattr__(self, "flip", bool(self.flip))
         for name, least in (("epochs", 1), ("steps", 1), ("seed", 0)):
-            value = getattr(self, name)
-            if value is not None and not least <= _arguments.integer(value, name) < 2**31:
-                raise ValueError(f"'{name}' is {value}, but must be from {least} to 2^31 - 1")
+            if (value := getattr(self, name)) is not None:
+                number = _arguments.integer(value, name)
+                if not least <= number < 2**31:
+                    raise ValueError(f"'{name}' is {number}, but must be from {least} to 2^31 - 1")
+                object.__setattr__(self, name, number)
         for one, other in (("epochs", "steps"), ("resume", "restart")):
             if getattr(self, one) and getattr(self, other):
                 raise ValueError(f"give '{one}' or '{other}', not both")
