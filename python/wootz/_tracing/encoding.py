@@ -22,9 +22,8 @@ def encode(function: Function) -> tuple[bytes, list[Array]]:
     operands = {each: place for place, each in enumerate(function.inputs)}
     writer = _Writer(needed, operands)
     results = writer.write(function.body)
-    for node, name, shape in zip(
-        results, _distinct(function.output_names), function.output_shapes, strict=True
-    ):
+    output_names = _distinct(function.output_names)
+    for node, name, shape in zip(results, output_names, function.output_shapes, strict=True):
         _set(node, {"port": name, "shape": shape})
     for effect in function.effects:
         if _WRITES.search(effect.op) and effect.inputs:
@@ -33,10 +32,8 @@ def encode(function: Function) -> tuple[bytes, list[Array]]:
             writer.add(effect.op, [], {LAYER_MARK: effect.layer})  # It is listed as lacking.
 
     sources = [each.node for each in operands]
-    count = len(function.inputs)
-    names = _distinct(each.name for each in sources[:count]) + _distinct(
-        each.name for each in sources[count:]
-    )
+    inputs, variables = sources[: len(function.inputs)], sources[len(function.inputs) :]
+    names = _distinct(each.name for each in inputs) + _distinct(each.name for each in variables)
     for node, source, name in zip(writer.declare(), sources, names, strict=True):
         _set(node, {"port": name, **source.attributes})
     weights = [np.asarray(each.read(), np.float32, order="C") for each in sources if each.read]

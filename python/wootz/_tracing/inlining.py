@@ -73,10 +73,8 @@ class Inliner:
     def _offset(self, node: Any, output: str) -> int:
         if node.op in self._functions:
             return [each.name for each in self._functions[node.op].signature.output_arg].index(output)
-        offset = 0
-        for name, dtypes in flat_graph.output_dtypes(
-            node.op, flat_graph.complete(node.op, node.attr)
-        ).items():
+        offset, attributes = 0, flat_graph.complete(node.op, node.attr)
+        for name, dtypes in flat_graph.output_dtypes(node.op, attributes).items():
             if name == output:
                 break
             offset += len(dtypes)

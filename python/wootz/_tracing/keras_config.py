@@ -75,7 +75,7 @@ class Review:
                 return "zeros" if key.endswith("initializer") else None
             self._check_object(item, key, layer)
         if any(name.endswith("_type") and value == "lambda" for name, value in item.items()):
-            self._require_leave(layer, "holds Python bytecode")
+            self._require_allow_code(layer, "holds Python bytecode")
         return {name: self._clean(value, name, layer, depth + 1) for name, value in item.items()}
 
     def _is_at_hand(self, item: dict[str, Any], key: str) -> bool:
@@ -89,40 +89,40 @@ class Review:
         registered = str(item.get("registered_name") or name)
         options = inner if isinstance(inner, dict) else {}
         if name == "__lambda__" or (name == "Lambda" and isinstance(options.get("function"), list)):
-            self._require_leave(layer, "holds Python bytecode")
+            self._require_allow_code(layer, "holds Python bytecode")
         elif name == "function":
             self._check_function(str(inner), module, layer)
         elif name == "__typespec__":
             if not (str(module).startswith("tensorflow.") and str(item.get("spec_name")).endswith("Spec")):
-                self._require_leave(layer, f"names the module '{module}'")
+                self._require_allow_code(layer, f"names the module '{module}'")
         elif not name.startswith("__") and self._keras.saving.get_registered_object(registered) is None:
             if "module" not in item:
                 self._check_bare_class(name, key)
             elif not _is_of_keras(module):
                 self._find_class(name, registered, module)
             elif not all(_CLASS_NAME.fullmatch(each.rpartition(">")[2]) for each in (name, registered)):
-                self._require_leave(layer, f"names '{module}.{name}', which is not a class")
+                self._require_allow_code(layer, f"names '{module}.{name}', which is not a class")
         self._check_options(name, options, layer)
 
     def _check_options(self, name: str, options: dict[str, Any], layer: str) -> None:
         name = name.rpartition(">")[2]
         if name in _LOADERS:
-            self._require_leave(layer, _LOADERS[name])
+            self._require_allow_code(layer, _LOADERS[name])
         if isinstance(options.get("vocabulary"), str):
-            self._require_leave(layer, "reads its vocabulary from another file")
+            self._require_allow_code(layer, "reads its vocabulary from another file")
         if name in ("TFOpLambda", "SlicingOpLambda") and not _only_computes(options.get("function")):
-            self._require_leave(layer, f"calls tf.{options.get('function')}")
+            self._require_allow_code(layer, f"calls tf.{options.get('function')}")
         if name == "TensorFlowOpLayer":
             op = str(options.get("node_def", {}).get("op"))
             if not _ARITHMETIC.fullmatch(getattr(getattr(tf.raw_ops, op, None), "__module__", "")):
-                self._require_leave(layer, f"runs the op {op}")
+                self._require_allow_code(layer, f"runs the op {op}")
         if name == "Lambda" and isinstance(function := options.get("function"), str):
             if options.get("function_type") == "lambda":
-                self._require_leave(layer, "holds Python bytecode")
+                self._require_allow_code(layer, "holds Python bytecode")
             else:
                 self._check_function(function, options.get("module"), layer)
 
-    def _require_leave(self, layer: str, deed: str) -> None:
+    def _require_allow_code(self, layer: str, deed: str) -> None:
         if not self._allow_code:
             _refuse_code(layer, deed)
 

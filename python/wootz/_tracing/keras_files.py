@@ -44,8 +44,8 @@ def load(path: Path, kind: Format, allow_code: bool) -> tuple[ModuleType, Any, A
         except Exception as error:
             failures.append(RefusedError(f"Keras says: {errors.brief(error)}{review.hint}"))
             failures[-1].__cause__ = error
-    if _is_keras_2(version) and not _extras.is_installed("tf_keras"):
-        _extras.require("tf_keras", f"reading '{path}', which Keras {version} wrote,")
+    if _is_keras_2(version):
+        _extras.check("tf_keras", f"reading '{path}', which Keras {version} wrote,")
     raise failures[0]
 
 
@@ -178,7 +178,7 @@ def _copy_archive(path: Path, folder: Path, config: Any) -> Path:
     with _open_member(path, _WEIGHTS) as member, weights.open("wb") as file:
         shutil.copyfileobj(member, file)
     with _open_hdf5(weights, f"its {_WEIGHTS}"):
-        pass
+        pass  # Opening it is the check.
     copy = folder / "model.keras"
     with zipfile.ZipFile(copy, "w") as archive:
         archive.writestr("config.json", json.dumps(config))

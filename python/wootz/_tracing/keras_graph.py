@@ -10,18 +10,17 @@ from typing import Any
 
 import tensorflow as tf
 
-from wootz._patching import Function as Code
-from wootz._patching import Patch, UnknownKerasError
+from wootz._patching import Function, Patch, UnknownKerasError
 from wootz._tensorflow import stand_in
 from wootz._tracing import flat_graph
 from wootz._tracing.errors import RefusedError
-from wootz._tracing.flat_graph import LAYER_MARK, Function, Output
+from wootz._tracing.flat_graph import LAYER_MARK, Output
 from wootz._tracing.inlining import Inliner
 
 _hooks_lock = threading.Lock()
 
 
-def trace(keras: ModuleType, model: Any, built_with: Any) -> tuple[Function, Any]:
+def trace(keras: ModuleType, model: Any, built_with: Any) -> tuple[flat_graph.Function, Any]:
     """Returns its function, and the specs of its inputs, nested as it takes them.
 
     `built_with` is the shape, or a nest of them, on which a model with no Input layers was built.
@@ -52,7 +51,8 @@ def trace(keras: ModuleType, model: Any, built_with: Any) -> tuple[Function, Any
     inliner = Inliner(graph.as_graph_def(), by_scopes=False)
     body = inliner.inline(given, [each.name for each in outputs], [op.name for op in graph.control_outputs])
     names = _port_names(concrete.structured_outputs, _output_layers(model), "output")
-    return Function(inputs, body, names, [each.shape for each in outputs], inliner.effects), specs
+    shapes = [each.shape for each in outputs]
+    return flat_graph.Function(inputs, body, names, shapes, inliner.effects), specs
 
 
 def _concrete(model: Any, specs: Any) -> Any:
@@ -114,12 +114,13 @@ def _port_names(structure: Any, layers: list[str | None], word: str) -> list[str
     paths = list(tf.__internal__.nest.yield_flat_paths(structure))
     if len(layers) != len(paths):
         layers = [None] * len(paths)
-    return [
-        "/".join(map(str, path))
-        if any(isinstance(step, str) for step in path)
-        else layer or (word if len(paths) == 1 else f"{word}_{number}")
-        for number, (path, layer) in enumerate(zip(paths, layers, strict=True), start=1)
-    ]
+    names = []
+    for number, (path, layer) in enumerate(zip(paths, layers, strict=True), start=1):
+        if any(isinstance(step, str) for step in path):
+            names.append("/".join(map(str, path)))
+        else:
+            names.append(layer or (word if len(paths) == 1 else f"{word}_{number}"))
+    return names
 
 
 def _captures(concrete: Any, model: Any) -> dict[str, Callable[[], Output]]:
@@ -197,7 +198,7 @@ def _time_distributed(wrapper: Any, inputs: Any, training: Any = None, mask: Any
     return reshaped(layer.call(reshaped(inputs, [batch * steps], 2), **options), [batch, steps], 1)
 
 
-def _either(hook: Code, stock: Code) -> Code:
+def _either(hook: Function, stock: Function) -> Function:
     @functools.wraps(stock)
     def either(*args: Any, **kwargs: Any) -> Any:
         return (hook if stand_in.is_wanted() else stock)(*args, **kwargs)
