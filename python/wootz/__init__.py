@@ -70,9 +70,9 @@ def report() -> "Report":
 
     The result prints as tables. It is also a dictionary, with the contents of the `WOOTZ_REPORT` file.
     """
-    from wootz._report import Report
+    from wootz._report import current_report
 
-    return Report.current()
+    return current_report()
 
 
 _activation.start()

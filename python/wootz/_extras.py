@@ -10,7 +10,7 @@ _EXTRAS = {
     "tensorflow": "tensorflow",
     "keras": "tensorflow",
     "tf_keras": "tf-keras",
-    "coremltools": "coreml",
+    **dict.fromkeys(("coremltools", "onnx"), "coreml"),
     **dict.fromkeys(("PIL", "pillow_heif", "huggingface_hub", "safetensors", "matplotlib"), "images"),
 }
 
@@ -28,6 +28,12 @@ def check(package: str, purpose: str) -> None:
     if not is_installed(package):
         message = f"{purpose} needs {package}. Install it with: {install_command(package)}"
         raise ModuleNotFoundError(message, name=package)
+
+
+def check_extra(extra: str, purpose: str) -> None:
+    """The same for all the packages of an extra."""
+    for package in (package for package, home in _EXTRAS.items() if home == extra):
+        check(package, purpose)
 
 
 def require(package: str, purpose: str) -> ModuleType:

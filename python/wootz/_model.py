@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,8 @@ from wootz._formats import Format
 from wootz._graph import Value, handle, handles, one_or_all
 from wootz._native import Role
 from wootz._optimizer import Optimizer
+
+_Result = TypeVar("_Result")
 
 
 class Info(NamedTuple):
@@ -65,12 +67,12 @@ class Model:
 
     def predict(self, *inputs: Any) -> Any:
         """Returns an array, or a list of them if the model has several outputs."""
-        arrays = _arrange(inputs, self._inputs)
+        arrays = arrange(inputs, self._inputs)
         return _one_or_list(self._handle.predict(arrays))
 
     def predict_async(self, *inputs: Any) -> "Future":
         """Starts `predict` on a thread of its own. The inputs must not change until it has ended."""
-        arrays = _arrange(inputs, self._inputs)
+        arrays = arrange(inputs, self._inputs)
         return Future(self._handle.predict_async(arrays), arrays)
 
     def __call__(self, *inputs: Value, name: str | None = None) -> Any:
@@ -112,7 +114,7 @@ class Model:
                 "the model has no loss that takes inputs: `compile` it first, "
                 "or load a file that was saved with `optimizer=True`"
             )
-        return _arrange(batch, self._loss_inputs)
+        return arrange(batch, self._loss_inputs)
 
     def set_learning_rate(self, learning_rate: float) -> None:
         """The optimizer keeps its state and its schedule."""
@@ -265,7 +267,12 @@ def _one_or_list(arrays: list[Array]) -> Any:
     return arrays[0] if len(arrays) == 1 else arrays
 
 
-def _arrange(arguments: tuple[Any, ...], wanted: Sequence[Info]) -> list[Array]:
+def as_list(results: _Result | list[_Result]) -> list[_Result]:
+    """Undoes that a model gives its only output bare."""
+    return results if isinstance(results, list) else [results]
+
+
+def arrange(arguments: tuple[Any, ...], wanted: Sequence[Info]) -> list[Array]:
     """Returns an array for each input, from any of the ways to give them."""
     given: Sequence[Any] = arguments
     if len(arguments) == 1:

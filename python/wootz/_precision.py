@@ -23,20 +23,17 @@ class Conversion(NamedTuple):
     kept: dict[str, str]  # The layers that stay in float32, each with the reason.
     drift: float | None  # The most that is left, if there were samples.
 
-    def summary(self) -> str:
+    def summary(self) -> list[str]:
+        """Returns lines, since a layer's name may have line breaks of its own."""
         if float32_layers(self.model) is None:
-            return "Every layer is in float32."
+            return ["Every layer is in float32."]
         lines = [
             f"Kept in float32: {name or 'the ops with no name'}: {why}." for name, why in self.kept.items()
         ]
         if self.drift is None:
-            return "\n".join([*lines, _UNCHECKED])
-        return "\n".join(
-            [
-                *(lines or ["No layer needs float32."]),
-                f"On the samples, float16 moves an output by at most {100 * self.drift:.2g}%.",
-            ]
-        )
+            return [*lines, _UNCHECKED]
+        drift = f"On the samples, float16 moves an output by at most {100 * self.drift:.2g}%."
+        return [*(lines or ["No layer needs float32."]), drift]
 
 
 def convert(model: Model, precision: str | None, samples: Any = None) -> Conversion:
@@ -48,7 +45,7 @@ def convert(model: Model, precision: str | None, samples: Any = None) -> Convers
             raise ValueError("samples serve only the precision 'float16'")
         needs_copy = precision == "float32" and float32_layers(model) is not None
         return Conversion(_model.adopt(_native.widen(model._handle)) if needs_copy else model, {}, None)
-    batches = [] if samples is None else _batches(_model._arrange((samples,), model.inputs), model.inputs)
+    batches = [] if samples is None else _batches(_model.arrange((samples,), model.inputs), model.inputs)
     copy, kept, drift = _native.halve(
         model._handle, [each for batch in batches for each in batch], len(batches)
     )

@@ -16,12 +16,6 @@ from wootz import _library
 class Report(dict[str, Any]):
     """The contents of the `WOOTZ_REPORT` file, which print as tables."""
 
-    @classmethod
-    def current(cls) -> "Report":
-        if not _library.is_usable():
-            return cls(programs=[], left_to_tensorflow=[])
-        return cls(json.loads(_library.report_json()))
-
     def __rich__(self) -> RenderableType:
         parts: list[RenderableType] = [
             self._programs() if self["programs"] else Text("Nothing has run on Wootz.")
@@ -78,6 +72,12 @@ class Report(dict[str, Any]):
         for entry in self["left_to_tensorflow"]:
             _add_row(table, entry["op"], entry["reason"], entry["count"])
         return table
+
+
+def current_report() -> Report:
+    if not _library.is_usable():
+        return Report(programs=[], left_to_tensorflow=[])
+    return Report(json.loads(_library.report_json()))
 
 
 def _table(title: str, words: list[str], numbers: list[str]) -> Table:

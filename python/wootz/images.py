@@ -7,8 +7,7 @@ from typing import Any, TypeAlias
 
 from wootz import _extras
 
-for _package in ("PIL", "pillow_heif", "matplotlib", "safetensors", "huggingface_hub"):
-    _extras.check(_package, "working with images")
+_extras.check_extra("images", "working with images")
 
 from wootz._images import evaluation, prediction  # noqa: E402
 from wootz._images.examples import Skipped, Split  # noqa: E402

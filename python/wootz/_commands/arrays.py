@@ -1,7 +1,6 @@
 """The files of arrays that the commands read and write."""
 
 import json
-import os
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
@@ -10,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from wootz import _arrays
+from wootz import _arrays, _files
 from wootz._arrays import Array
 from wootz._commands import tables
 from wootz._model import Info
@@ -19,14 +18,12 @@ HELP = (
     "a .npy, .csv or .json for each input, in order or as NAME=FILE; or one .npz or .json with all, by name"
 )
 
-_SUFFIXES = (".npy", ".npz", ".csv", ".json")
+SUFFIXES = (".npy", ".npz", ".csv", ".json")
 
 
 def check_suffix(path: Path) -> str:
-    if path.suffix.lower() not in _SUFFIXES:
-        raise ValueError(
-            f"'{path}' is not a file of arrays: its suffix must be one of {', '.join(_SUFFIXES)}"
-        )
+    if path.suffix.lower() not in SUFFIXES:
+        raise ValueError(f"'{path}' is not a file of arrays: its suffix must be one of {', '.join(SUFFIXES)}")
     return path.suffix.lower()
 
 
@@ -103,12 +100,9 @@ def _read_numpy(path: Path) -> Any:
             content = np.load(file, allow_pickle=False)
             return content if isinstance(content, np.ndarray) else dict(content)
         except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
-            cause = (
-                "holds Python objects, not numbers"
-                if "allow_pickle" in str(error)
-                else f"is damaged: {error}"
-            )
-            raise ValueError(f"it {cause}") from None
+            if "allow_pickle" in str(error):
+                raise ValueError("it holds Python objects, not numbers") from None
+            raise ValueError(f"it is damaged: {error}") from None
 
 
 def _converted(given: Any, info: Info) -> Array:
@@ -141,24 +135,17 @@ def write(path: Path, outputs: Mapping[str, Array]) -> None:
         raise ValueError(
             f"a {suffix} holds one array, but the outputs are {list(outputs)}: use .npz or .json"
         )
-    draft = path.with_name(f".wootz-{os.getpid()}.part")
-    try:
-        with draft.open("wb") as file:
-            if suffix == ".npy":
-                np.save(file, first)
-            elif suffix == ".csv":
-                rows = np.atleast_1d(first)
-                np.savetxt(file, rows.reshape(len(rows), rows[:1].size).astype(str), "%s", ",")
-            elif suffix == ".json":
-                file.write(to_json(outputs).encode() + b"\n")
-            else:
-                # `np.savez` takes the names as keywords, and has some of its own.
-                with zipfile.ZipFile(file, "w") as archive:
-                    for name, array in outputs.items():
-                        with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                            np.save(member, array)
-        draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+    with _files.replacing(path) as draft, draft.open("wb") as file:
+        if suffix == ".npy":
+            np.save(file, first)
+        elif suffix == ".csv":
+            rows = np.atleast_1d(first)
+            np.savetxt(file, rows.reshape(len(rows), rows[:1].size).astype(str), "%s", ",")
+        elif suffix == ".json":
+            file.write(to_json(outputs).encode() + b"\n")
+        else:
+            # `np.savez` takes the names as keywords, and has some of its own.
+            with zipfile.ZipFile(file, "w") as archive:
+                for name, array in outputs.items():
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                        np.save(member, array)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from wootz import _extras, _formats, _precision
 from wootz._commands import arrays, models
-from wootz._commands.terminal import hushed, say
+from wootz._commands.terminal import say
 
 
 def describe(parser: argparse.ArgumentParser) -> None:
-    models.describe(parser, runs=False)
+    models.describe(parser)
     parser.add_argument("-o", "--output", type=Path, required=True, help="a .wootz, .onnx or .mlpackage")
     parser.add_argument("--precision", choices=("float16", "float32"), help="by default, the model's own")
     parser.add_argument(
@@ -28,8 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.samples and arguments.precision != "float16":
         raise ValueError("--samples serves only --precision float16")
     if is_core_ml:
-        with hushed():
-            _extras.require("coremltools", "writing a Core ML model")
+        _extras.check_extra("coreml", "writing a Core ML model")  # Before a load that may take long.
 
     model = models.open_model(arguments)
     samples = arrays.read(arguments.samples, model.inputs) if arguments.samples else None
@@ -39,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
     size = sum(each.stat().st_size for each in (output, *output.rglob("*")) if each.is_file())
     say(f"Wrote {output} ({size:,} bytes).")
     if arguments.precision:
-        for line in conversion.summary().split("\n"):
+        for line in conversion.summary():
             say(line)
     if is_core_ml:
         say("Apple's runtime has not run it: try it in Xcode before you ship it.")

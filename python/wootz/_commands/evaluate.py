@@ -9,6 +9,7 @@ from wootz import _extras
 from wootz._commands import models
 from wootz._commands.terminal import complain, say, show_table
 from wootz._images.examples import Split
+from wootz._images.phrases import counted, score_text
 from wootz._images.results import ClassFigures, Evaluation
 from wootz._images.suppression import DEFAULT_CONFIDENCE
 
@@ -16,13 +17,15 @@ _MOST_NAMED = 20
 
 
 def describe(parser: argparse.ArgumentParser) -> None:
-    models.describe(parser, runs=True)
+    parser.add_argument("model", type=Path, help="one from train, also as an .onnx or an .mlpackage")
+    parser.set_defaults(imports=[], allow_code=False)  # Those serve only Keras's files.
     parser.add_argument("folder", type=Path, help="images with their labels, laid out as for train")
     parser.add_argument(
         "--split",
         choices=get_args(Split),
         help="by default the folder's test images, or else its validation images, or else all",
     )
+    models.describe_device(parser)
     parser.add_argument("--json", action="store_true", help="print the figures as a JSON object")
 
 
@@ -31,7 +34,8 @@ def run(arguments: argparse.Namespace) -> None:
         _extras.check(package, "reading images")
     from wootz._images.evaluation import evaluate_split
 
-    split, result = evaluate_split(models.open_model(arguments), arguments.folder, arguments.split)
+    model = models.open_model(arguments, arguments.device)
+    split, result = evaluate_split(model, arguments.folder, arguments.split)
     for path, reason in result.skipped[:_MOST_NAMED]:
         complain(f"skipped '{path}': {reason}")
     if len(result.skipped) > _MOST_NAMED:
@@ -64,13 +68,13 @@ def _show(split: str, result: Evaluation) -> None:
 
     def row(each: ClassFigures) -> list[str]:
         shares = ["-" if share is None else f"{share:.1%}" for share in (each.precision, each.recall)]
-        average = "-" if each.ap50 is None else f"{each.ap50:.3f}"
+        average = "-" if each.ap50 is None else score_text(result.metric, each.ap50)
         return [each.label, f"{each.count:,}", *shares, *[average] * is_detector]
 
     show_table(headings, map(row, result.classes), numbers=headings[1:])
-    score = f"mAP@0.5: {result.score:.3f}" if is_detector else f"Accuracy: {result.score:.2%}"
-    images = f"{result.images:,} image{'s' * (result.images != 1)}"
-    say(f"{score}, on {images} ({'the whole folder' if split == 'all' else f'the {split} split'}).")
+    metric, score = "mAP@0.5" if is_detector else "Accuracy", score_text(result.metric, result.score)
+    source = "the whole folder" if split == "all" else f"the {split} split"
+    say(f"{metric}: {score}, on {counted(result.images, 'image')} ({source}).")
     if is_detector:
         say(f"Precision and recall are at a confidence of {DEFAULT_CONFIDENCE}.")
     if result.skipped:

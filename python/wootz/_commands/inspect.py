@@ -11,24 +11,25 @@ from wootz import _precision
 from wootz._arrays import Array
 from wootz._commands import arrays, models
 from wootz._commands.terminal import say, shape_text, show_table
-from wootz._model import Info, Model, _arrange
+from wootz._model import Info, Model, arrange
 
 # For an open size other than the batch's, the first of these that the model takes.
 _STAND_INS = (32, 224, 256, 1)
 
 
 def describe(parser: argparse.ArgumentParser) -> None:
-    models.describe(parser, runs=True)
+    models.describe(parser)
+    models.describe_device(parser)
     parser.add_argument("inputs", nargs="*", metavar="INPUT", help=f"what to time it on: {arrays.HELP}")
     parser.add_argument("--json", action="store_true", help="print it all as a JSON object")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    model = models.open_model(arguments)
+    model = models.open_model(arguments, arguments.device)
     inputs: list[Array] | None = None
     failure = None
     if arguments.inputs:
-        inputs = _arrange((arrays.read(arguments.inputs, model.inputs),), model.inputs)
+        inputs = arrange((arrays.read(arguments.inputs, model.inputs),), model.inputs)
     else:
         try:
             inputs = _made_up_inputs(model)
@@ -101,12 +102,9 @@ def _show(facts: dict[str, Any]) -> None:
         cells = [layer["name"] or "(no name)", layer["device"] or "", layer["precision"]]
         if layer["seconds"] is not None:
             return [*cells, f"{1e3 * layer['seconds']:.3f}", f"{layer['seconds'] / (total or 1):.0%}", ""]
-        note = (
-            f"fused into {layer['fused_into']}"
-            if layer["fused_into"]
-            else "no kernel of its own" * bool(total)
-        )
-        return [*cells, "", "", note]
+        if layer["fused_into"]:
+            return [*cells, "", "", f"fused into {layer['fused_into']}"]
+        return [*cells, "", "", "no kernel of its own" if total else ""]
 
     show_table(("layer", "device", "precision", "ms", "share", ""), map(row, layers), numbers=("ms", "share"))
     say(f"Parameters: {facts['parameters']:,}.")

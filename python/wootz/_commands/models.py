@@ -13,14 +13,12 @@ from wootz._commands.terminal import hushed
 from wootz._model import Model, load
 
 
-def describe(parser: argparse.ArgumentParser, *, runs: bool) -> None:
+def describe(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "model",
         type=Path,
         help="a .wootz, .onnx, .keras, .h5, .mlmodel or .mlpackage, or a SavedModel's folder",
     )
-    if runs:
-        parser.add_argument("--device", choices=("auto", "cpu", "gpu"), default="auto", help="where it runs")
     parser.add_argument(
         "--import",
         dest="imports",
@@ -34,13 +32,17 @@ def describe(parser: argparse.ArgumentParser, *, runs: bool) -> None:
     )
 
 
-def open_model(arguments: argparse.Namespace) -> Model:
+def describe_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", choices=("auto", "cpu", "gpu"), default="auto", help="where it runs")
+
+
+def open_model(arguments: argparse.Namespace, device: str = "auto") -> Model:
     is_native = _formats.to_read(arguments.model) is _formats.Format.NATIVE
     os.environ["KERAS_BACKEND"] = "tensorflow"
     with contextlib.nullcontext() if is_native else hushed():
         for module in arguments.imports:
             _import(module)
-        return load(arguments.model, getattr(arguments, "device", "auto"), allow_code=arguments.allow_code)
+        return load(arguments.model, device, allow_code=arguments.allow_code)
 
 
 def _import(module: str) -> None:

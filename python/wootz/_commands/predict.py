@@ -7,13 +7,14 @@ import numpy as np
 
 from wootz._commands import arrays, models, predict_images
 from wootz._commands.terminal import say, shape_text
-from wootz._model import Model
+from wootz._model import Model, as_list
 
 _MOST_SHOWN = 1000
 
 
 def describe(parser: argparse.ArgumentParser) -> None:
-    models.describe(parser, runs=True)
+    models.describe(parser)
+    models.describe_device(parser)
     inputs = parser.add_argument(
         "inputs", nargs="+", default=[], metavar="INPUT", help=f"images, or folders of them; or {arrays.HELP}"
     )
@@ -32,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.output:
         arrays.check_suffix(arguments.output)
         models.check_output(arguments.output, [arguments.model, *arrays.paths_of(arguments.inputs)])
-    model = models.open_model(arguments)
+    model = models.open_model(arguments, arguments.device)
     if predict_images.is_meant(arguments, model):
         predict_images.run(arguments, model)
     else:
@@ -40,9 +41,8 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _run_on_arrays(arguments: argparse.Namespace, model: Model) -> None:
-    results = model.predict(arrays.read(arguments.inputs, model.inputs))
-    names = [info.name for info in model.outputs]
-    outputs = dict(zip(names, results if len(names) > 1 else [results], strict=True))
+    results = as_list(model.predict(arrays.read(arguments.inputs, model.inputs)))
+    outputs = {info.name: result for info, result in zip(model.outputs, results, strict=True)}
 
     if arguments.output:
         arrays.write(arguments.output, outputs)

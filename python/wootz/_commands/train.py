@@ -4,8 +4,10 @@ import argparse
 import dataclasses
 from pathlib import Path
 
+from wootz._commands import models
 from wootz._commands.terminal import say
 from wootz._images.options import USUAL_BACKBONE, Options
+from wootz._images.phrases import counted, metric_name, score_text
 
 
 def describe(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +34,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
     add("--steps", type=int, metavar="N", help="the same, in batches")
     add("--no-flip", dest="flip", action="store_false", help="if a mirror changes an image's class")
     add("--seed", type=int, default=0, metavar="N", help="for the split, the order and the first weights")
-    add("--device", choices=("auto", "cpu", "gpu"), default="auto", help="where it runs")
+    models.describe_device(parser)
     add("--resume", action="store_true", help="go on with a run that was stopped")
     add("--restart", action="store_true", help="drop a run that was stopped")
     add("--quiet", action="store_true", help="show no progress")
@@ -47,7 +49,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     for name, result in (("Validation", training.validation), ("Test", training.test)):
         if result:
-            say(f"{name}: {result.metric} {result.score:.4f} on {result.images:,} images.")
+            score = score_text(result.metric, result.score)
+            say(f"{name} {metric_name(result.metric)}: {score}, on {counted(result.images, 'image')}.")
     if training.skipped:
         say(f"Skipped: {len(training.skipped):,}. The report names them.")
     say(f"Wrote {training.model} and {training.report}.")

@@ -1,4 +1,7 @@
-"""Core ML models in and out. Both go through an ONNX file, which the native library reads or writes."""
+"""Core ML models in and out. Both go through an ONNX file, which the native library reads or writes.
+
+coremltools is never imported in the user's process: `write.process` says why.
+"""
 
 import os
 import tempfile
@@ -17,7 +20,7 @@ from wootz._model import Model
 def load(path: Path, device: str) -> Model:
     """Reads an .mlmodel or an .mlpackage."""
     where = choice(_native.Device, device, "device")
-    _require("reading a Core ML model")
+    _extras.check_extra("coreml", "reading a Core ML model")
     from wootz._coreml.read.model import to_onnx
 
     with _scratch_file(path) as onnx_path:
@@ -32,9 +35,7 @@ def load(path: Path, device: str) -> Model:
 
 def save(model: Model, path: Path) -> None:
     """Writes an .mlpackage that, when read back, gives the model's answers. Else what was there stays."""
-    if path.suffix.lower() != ".mlpackage":
-        raise ValueError(f"'{path}' cannot be written: a Core ML model is saved as an .mlpackage")
-    _require("writing a Core ML model")
+    _extras.check_extra("coreml", "writing a Core ML model")
     with package.replacing(path) as new, _scratch_file(path) as onnx_path:
         model.save(onnx_path)
         trial = verification.make_trial(model)
@@ -44,14 +45,6 @@ def save(model: Model, path: Path) -> None:
         except (RuntimeError, ValueError) as error:
             cause = str(error).replace(f"'{new}'", "read back, it")
             raise RuntimeError(f"'{path}' cannot be written: {cause}") from error.__cause__
-
-
-def _require(purpose: str) -> None:
-    """Only looks for the packages: importing coremltools would import TensorFlow and PyTorch."""
-    for name in ("coremltools", "onnx"):
-        if not _extras.is_installed(name):
-            command = _extras.install_command("coremltools")
-            raise ModuleNotFoundError(f"{purpose} needs {name}. Install it with: {command}", name=name)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import numpy as np
 from wootz import _messages
 from wootz._arrays import Array
 from wootz._coreml.refusals import UnsupportedError
-from wootz._model import Info, Model
+from wootz._model import Info, Model, as_list
 
 # Pairs of sizes to try for the open axes: the first, and the others. Windows need more than a sequence does.
 _SIZES = ((2, 7), (2, 32), (2, 2), (1, 1), (1, 96), (1, 224), (7, 7))
@@ -34,7 +34,8 @@ class Trial:
             _messages.warn("the package was read back, but not compared: the model refuses made-up inputs")
             return
         tolerance = _HALF_TOLERANCE if has_halves else _TOLERANCE
-        for port, wanted, found in zip(copy.outputs, self.answers, _predict(copy, self.inputs), strict=True):
+        answers = as_list(copy.predict(*self.inputs))
+        for port, wanted, found in zip(copy.outputs, self.answers, answers, strict=True):
             if difference := _difference(wanted, found, tolerance):
                 raise UnsupportedError(f"read back, the package's output '{port.name}' {difference}")
 
@@ -53,17 +54,12 @@ def make_trial(model: Model) -> Trial:
             inputs.append(np.asarray(numbers, port.dtype))
         tried.append(inputs)
         try:
-            answers = _predict(model, inputs)
+            answers = as_list(model.predict(*inputs))
         except (RuntimeError, ValueError):
             continue
         if all(each.size for each in answers):
             return Trial(ports, inputs, answers)
     return Trial(ports, tried[0], None)
-
-
-def _predict(model: Model, inputs: list[Array]) -> list[Array]:
-    answers = model.predict(*inputs)
-    return answers if isinstance(answers, list) else [answers]
 
 
 def _difference(wanted: Array, found: Array, tolerance: float) -> str | None:

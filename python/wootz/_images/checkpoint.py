@@ -97,10 +97,8 @@ class Checkpoint:
                 best = Round(*record["best"])
                 self._best_stored = f"best-{best.step:d}.npz"
                 with np.load(self.folder / self._best_stored) as arrays:
-                    state.best = (
-                        best,
-                        {info.name: arrays[f"arr_{at}"] for at, info in enumerate(model.weights)},
-                    )
+                    weights = {info.name: arrays[f"arr_{at}"] for at, info in enumerate(model.weights)}
+                state.best = best, weights
         except (ValueError, KeyError, TypeError, EOFError, FileNotFoundError, zipfile.BadZipFile) as error:
             raise ValueError(
                 f"the checkpoint '{self.folder}' cannot be read ({error}). `--restart` begins again"

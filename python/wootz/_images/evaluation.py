@@ -9,12 +9,12 @@ import numpy as np
 from wootz._images import folders, listing, scoring
 from wootz._images.description import description_of
 from wootz._images.examples import Example, Split
+from wootz._images.phrases import listed
 from wootz._images.prediction import Predictor
 from wootz._images.results import Evaluation
 from wootz._model import Model
 
 _BY_PREFERENCE: tuple[Split, ...] = ("test", "validation", "train")
-_MOST_NAMED = 10
 
 
 def evaluate(model: Model, folder: Path, split: Split | None = None) -> Evaluation:
@@ -42,8 +42,8 @@ def evaluate_split(model: Model, folder: Path, split: Split | None = None) -> tu
     renumbering = [places.get(listing.composed(label), -1) for label in dataset.labels]
     if unknown := [dataset.labels[index] for index in sorted(used) if renumbering[index] < 0]:
         raise ValueError(
-            f"'{folder}' has classes that the model lacks: {_listed(unknown)}. "
-            f"The model's are {_listed(description.labels)}"
+            f"'{folder}' has classes that the model lacks: {listed(unknown)}. "
+            f"The model's are {listed(description.labels)}"
         )
 
     result = evaluate_examples(model, [_renumbered(example, renumbering) for example in examples])
@@ -70,8 +70,3 @@ def _renumbered(example: Example, renumbering: Sequence[int]) -> Example:
         return replace(example, label=renumbering[example.label])
     classes = np.array([renumbering[index] for index in example.boxes.classes], np.int32)
     return replace(example, boxes=example.boxes._replace(classes=classes))
-
-
-def _listed(labels: Sequence[str]) -> str:
-    more = f" and {len(labels) - _MOST_NAMED:,} more" if len(labels) > _MOST_NAMED else ""
-    return ", ".join(map(repr, labels[:_MOST_NAMED])) + more

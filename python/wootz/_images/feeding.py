@@ -14,10 +14,9 @@ from wootz._images.batches import ahead, chunks
 from wootz._images.decoding import Unreadable
 from wootz._images.examples import Example, Floats, Skipped
 from wootz._images.feature_file import FeatureFile
-from wootz._images.network import as_list
 from wootz._images.preparation import View
 from wootz._images.recipe import Recipe
-from wootz._model import Model
+from wootz._model import Model, as_list
 
 _EXTRACTED_AT_ONCE = 8  # More are no faster, and take more memory.
 
@@ -68,6 +67,9 @@ class Feeder:
         picks = [_Pick(each, number, False) for number, each in enumerate(self._validation)]
         return self._batches(chunks(picks, self._recipe.batch_size))
 
+    def unreadable_in_validation(self) -> list[Skipped]:
+        return [self.unreadable[each.path] for each in self._validation if each.path in self.unreadable]
+
     def _shuffle(self, epoch: int) -> NDArray[np.int64]:
         return np.random.default_rng([self._seed, epoch]).permutation(len(self._training))
 
@@ -114,9 +116,7 @@ class Feeder:
         if self._extractor and self._features:
             rows = list(prepared.kept)
             if pixels is not None:
-                parts = (
-                    pixels[at : at + _EXTRACTED_AT_ONCE] for at in range(0, len(pixels), _EXTRACTED_AT_ONCE)
-                )
+                parts = np.split(pixels, range(_EXTRACTED_AT_ONCE, len(pixels), _EXTRACTED_AT_ONCE))
                 fresh = np.concatenate([self._extractor.predict(part) for part in parts])
                 missing = [at for at, row in enumerate(rows) if row is None]
                 for at, row in zip(missing, fresh, strict=True):

@@ -6,8 +6,7 @@ from pathlib import Path
 from wootz._images import class_folders, decoding, listing, split_names
 from wootz._images.annotations import detection
 from wootz._images.examples import Dataset, Skipped, Task
-
-_NAMES_SHOWN = 5
+from wootz._images.phrases import listed
 
 
 def find_images(paths: Iterable[Path]) -> list[str]:
@@ -25,7 +24,7 @@ def read(folder: Path, task: Task) -> Dataset:
         raise _refusal(folder, task, _why_empty(folder, task), dataset.skipped)
     labels = dataset.labels
     if task == "classifier" and len(labels) > 1 and all(each.lower() in split_names.WORDS for each in labels):
-        raise _refusal(folder, task, f"has the splits {_listed(labels)}, but no folders of classes in them")
+        raise _refusal(folder, task, f"has the splits {listed(labels)}, but no folders of classes in them")
     return dataset
 
 
@@ -46,10 +45,10 @@ def read_for_training(folder: Path, task: Task) -> Dataset:
         related = [
             each for each in dataset.skipped if empty[0] in Path(listing.composed(each.path)).parent.parts
         ]
-        raise _refusal(folder, task, f"has {classes}, {_listed(empty)}, with no {needed}{where}", related)
+        raise _refusal(folder, task, f"has {classes}, {listed(empty)}, with no {needed}{where}", related)
 
     if task == "classifier" and len(dataset.labels) == 1:
-        cause = f"has a single class, {_listed(dataset.labels)}, but a classifier needs two or more"
+        cause = f"has a single class, {listed(dataset.labels)}, but a classifier needs two or more"
         subfolders = listing.contents(str(folder))[1]
         if len(subfolders) == 1 and len(listing.contents(subfolders[0])[1]) > 1:
             cause += f". If the classes are in '{subfolders[0]}', give that folder"
@@ -81,8 +80,3 @@ def _refusal(folder: Path, task: Task, cause: str, skipped: Sequence[Skipped] = 
 def _has_class_folders(folder: Path) -> bool:
     parents = {Path(path).parent.name for path in find_images([folder])}
     return sum(split_names.of_folder(name) is None for name in parents) > 1
-
-
-def _listed(names: Sequence[str]) -> str:
-    shown = ", ".join(f"'{name}'" for name in names[:_NAMES_SHOWN])
-    return shown + (" ..." if len(names) > _NAMES_SHOWN else "")

@@ -9,11 +9,10 @@ from statistics import fmean
 from wootz._images import interrupts, scoring
 from wootz._images.checkpoint import Checkpoint, State
 from wootz._images.feeding import Feeder
-from wootz._images.network import as_list
 from wootz._images.progress import Progress
 from wootz._images.recipe import Recipe
 from wootz._images.results import Evaluation, Round
-from wootz._model import Model
+from wootz._model import Model, as_list
 
 ROUNDS = 20
 PATIENCE = 6
@@ -36,10 +35,11 @@ class Loop:
         self._saved = time.monotonic()
         self._began = self._saved - state.seconds
         self._is_interrupted: Callable[[], bool] = lambda: False
+        self._best_validation: Evaluation | None = None  # A checkpoint does not keep it.
         feeder.unreadable.update((each.path, each) for each in state.unreadable)
 
-    def run(self, steps: int, stops_early: bool) -> None:
-        """Leaves the model with the best round's weights."""
+    def run(self, steps: int, stops_early: bool) -> Evaluation:
+        """Leaves the model with the best round's weights, and returns that round's validation."""
         state, interval = self._state, math.ceil(steps / ROUNDS)
         batches = self._feeder.training(range(state.position, steps))
         with interrupts.deferred() as self._is_interrupted, contextlib.closing(batches):
@@ -58,8 +58,9 @@ class Loop:
             raise ValueError(f"none of the images for training could be read: {self._first_unreadable()}")
         for name, weight in state.best[1].items():
             self._model.set_weight(name, weight)
+        return self._best_validation or self._validate()[1]
 
-    def validate(self) -> tuple[float, Evaluation]:
+    def _validate(self) -> tuple[float, Evaluation]:
         """Returns the loss too."""
         description = self._recipe.description
         scorer, total, count = scoring.scorer(description.task, description.labels), 0.0, 0
@@ -72,7 +73,7 @@ class Loop:
                 self._pause()
         if not count:
             raise ValueError(f"none of the images for validation could be read: {self._first_unreadable()}")
-        return total / count, scorer.result([])
+        return total / count, scorer.result(self._feeder.unreadable_in_validation())
 
     def _first_unreadable(self) -> str:
         return ": ".join(next(iter(self._feeder.unreadable.values())))
@@ -85,16 +86,14 @@ class Loop:
 
     def _end_round(self) -> None:
         state, merit = self._state, self._recipe.merit
-        loss, evaluation = self.validate()
+        loss, evaluation = self._validate()
         result = Round(
             state.position, fmean(state.losses), loss, evaluation.score, time.monotonic() - self._began
         )
         is_best = state.best is None or merit(result) > merit(state.best[0])
         if is_best:
-            state.best = (
-                result,
-                {info.name: self._model.get_weight(info.name) for info in self._model.weights},
-            )
+            weights = {info.name: self._model.get_weight(info.name) for info in self._model.weights}
+            state.best, self._best_validation = (result, weights), evaluation
         state.rounds.append(result)
         state.losses = []
         self._progress.validated(result, is_best)

@@ -1,16 +1,14 @@
 """The models of a run. A frozen backbone is a model apart, so that it runs as fast as any that only predicts,
 and stays out of the checkpoints."""
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from wootz._graph import Graph, Value
 from wootz._images.backbones import Backbone
 from wootz._images.description import Description
 from wootz._images.recipe import Method, Recipe
-from wootz._model import Model
+from wootz._model import Model, as_list
 from wootz._optimizer import Optimizer
-
-Item = TypeVar("Item")
 
 
 class Network(NamedTuple):
@@ -55,11 +53,6 @@ def build(recipe: Recipe, backbone: Backbone, method: Method, steps: int, seed: 
     )
     trainee.compile([*inputs, *head.targets], head.loss, optimizer)
     return Network(extractor, trainee)
-
-
-def as_list(results: Item | list[Item]) -> list[Item]:
-    """A model gives its only output bare."""
-    return results if isinstance(results, list) else [results]
 
 
 def _image(graph: Graph, description: Description) -> Value:

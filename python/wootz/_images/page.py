@@ -1,14 +1,14 @@
 """The page with which a training ends: one HTML file that needs no script and no network."""
 
 import math
-import tempfile
 from collections.abc import Iterable, Sequence
 from importlib import resources
 from pathlib import Path
 
+from wootz import _files
 from wootz._images import charts, page_tables
 from wootz._images.charts import COLORS, Curve
-from wootz._images.examples import Task
+from wootz._images.examples import Skipped, Task
 from wootz._images.markup import Content, Markup, image, name, tag
 from wootz._images.page_tables import remark
 from wootz._images.phrases import counted, duration_text, metric_name, score_text
@@ -21,15 +21,8 @@ _MOST_MISTAKES: dict[Task, int] = {"classifier": 24, "detector": 12}
 
 def write(training: Training) -> None:
     """Writes `training.report`. A failure leaves the file that was there."""
-    page, path = _page(training), training.report
-    try:
-        # A folder, since a temporary file would be private to its owner, whatever the umask.
-        with tempfile.TemporaryDirectory(prefix=".wootz-", dir=path.parent) as folder:
-            draft = Path(folder, "page")
-            draft.write_text(page, encoding="utf-8")
-            draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
+    with _files.replacing(training.report) as draft:
+        draft.write_text(_page(training), encoding="utf-8")
 
 
 def _page(training: Training) -> str:
@@ -49,7 +42,7 @@ def _page(training: Training) -> str:
         _section("Training", _history(training)),
         _section(f"Classes, on the {split} images", _classes(evaluation)),
         _section(f"Worst mistakes, on the {split} images", _mistakes(evaluation)),
-        _skipped(training),
+        _skipped(training.skipped),
     )
     return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en').source}\n"
 
@@ -182,10 +175,7 @@ def _mistake(mistake: Mistake, task: Task, labels: Sequence[str]) -> Markup:
     return tag("figure", picture, tag("figcaption", caption), class_="card")
 
 
-def _skipped(training: Training) -> Content:
-    late = [*training.validation.skipped, *(training.test.skipped if training.test else ())]
-    known = set(training.skipped)
-    items = [*training.skipped, *(each for each in late if each not in known)]
+def _skipped(items: Sequence[Skipped]) -> Content:
     if not items:
         return None
     table = tag("div", page_tables.skipped(items), class_="card")

@@ -1,6 +1,9 @@
-"""Figures in words, the same in the terminal and on the page."""
+"""Figures and names in words, the same in the terminal and on the page."""
 
 import math
+from collections.abc import Sequence
+
+_MOST_LISTED = 10
 
 
 def metric_name(metric: str) -> str:
@@ -23,3 +26,8 @@ def duration_text(seconds: float) -> str:
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(map(repr, names[:_MOST_LISTED])) + more

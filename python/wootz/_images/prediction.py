@@ -13,7 +13,7 @@ from wootz._images.description import Description, description_of
 from wootz._images.examples import Floats, Skipped
 from wootz._images.results import Finding
 from wootz._images.suppression import DEFAULT_CONFIDENCE, detect
-from wootz._model import Model
+from wootz._model import Model, as_list
 
 # The activations of a batch, and so the memory, follow its pixels.
 _BATCH_PIXELS = 8 * 224 * 224
@@ -49,15 +49,12 @@ class Predictor:
 
         with closing(batches.ahead(decode, batches.chunks(range(len(paths)), self._batch_size))) as decoded:
             for images, skipped in decoded:
-                outputs = self._outputs_for(list(images.values())) if images else []
+                pixels = np.array(list(images.values()), np.float32)
+                outputs = as_list(self._model.predict(pixels)) if images else []
                 for row, place in enumerate(images):
                     if any(np.isnan(output[row]).any() for output in outputs):
                         raise ValueError(f"the model gives NaN for '{paths[place]}'")
                 yield Batch(list(images), outputs, skipped)
-
-    def _outputs_for(self, images: Sequence[NDArray[np.uint8]]) -> list[Floats]:
-        outputs = self._model.predict(np.array(images, np.float32))
-        return outputs if isinstance(outputs, list) else [outputs]
 
     def find(
         self, paths: Sequence[str], confidence: float | None = None, top: int | None = None

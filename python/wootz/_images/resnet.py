@@ -88,9 +88,8 @@ class ResNet:
         strides = (1, stride, 1) if f"{block}.conv3.weight" in self._weights else (stride, 1)
         y = x
         for number, each in enumerate(strides, 1):
-            y = self._conv(
-                ops.relu(y) if number > 1 else y, f"{block}.conv{number}", f"{block}.bn{number}", each
-            )
+            y = ops.relu(y) if number > 1 else y
+            y = self._conv(y, f"{block}.conv{number}", f"{block}.bn{number}", each)
         if f"{block}.downsample.0.weight" in self._weights:
             x = self._conv(x, f"{block}.downsample.0", f"{block}.downsample.1", stride)
         if x.shape != y.shape:

@@ -64,22 +64,20 @@ def train(task: Task, folder: Path, output: Path, options: Options) -> Training:
         progress.begin(
             metric_of(task), plan.steps, state.position, len(plan.training) / plan.recipe.batch_size
         )
-        loop.run(plan.steps, stops_early=options.steps is None and options.epochs is None)
+        validation = loop.run(plan.steps, stops_early=options.steps is None and options.epochs is None)
         assert state.best is not None
 
         model = net.joined(plan.recipe.description, options.device)
         model.save(output)
-        validation = evaluation.evaluate_examples(model, plan.validation)
-        test = (
-            evaluation.evaluate_examples(model, dataset.splits["test"]) if "test" in dataset.splits else None
-        )
+        unseen = dataset.splits.get("test")
+        test = evaluation.evaluate_examples(model, unseen) if unseen else None
         found_late = [*feeder.unreadable.values(), *(test.skipped if test else [])]
         progress.skipped(found_late)
         training = Training(
             model=output,
             report=output.with_suffix(".html"),
             network=plan.network_in_words(),
-            device=model.device if net.trainee.device == "auto" else net.trainee.device,
+            device=net.trainee.device,
             images=len(plan.training),
             rounds=state.rounds,
             best=state.best[0],
@@ -111,13 +109,10 @@ def _plan(
 ) -> _Plan:
     is_small = max(typical_size(training)) <= SMALL_SIDE
     name = options.backbone or (NO_BACKBONE if is_small else USUAL_BACKBONE)
-    method = (
-        Method.FROM_SCRATCH
-        if name == NO_BACKBONE
-        else Method.FINE_TUNED
-        if options.fine_tune
-        else Method.FROZEN
-    )
+    if name == NO_BACKBONE:
+        method = Method.FROM_SCRATCH
+    else:
+        method = Method.FINE_TUNED if options.fine_tune else Method.FROZEN
     recipe: Recipe = (Classifier if task == "classifier" else Detector)(labels, training, method)
     if not options.flip:
         recipe.augmentation = recipe.augmentation._replace(flips=False)
@@ -161,7 +156,6 @@ def _digest(examples: Sequence[Example], folder: Path) -> int:
     digest, root = 0, os.fspath(folder)
     for each in examples:
         facts = each.path.removeprefix(root).lstrip(os.sep), each.width, each.height, each.label
-        digest = zlib.crc32(
-            b"".join([ascii(facts).encode(), *(part.tobytes() for part in each.boxes or ())]), digest
-        )
+        boxes = b"".join(part.tobytes() for part in each.boxes or ())
+        digest = zlib.crc32(ascii(facts).encode() + boxes, digest)
     return digest

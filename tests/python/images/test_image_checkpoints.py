@@ -12,7 +12,7 @@ import pytest
 
 import wootz
 from wootz import images
-from wootz._images import feature_file, progress
+from wootz._images import feature_file, page, progress
 from wootz._images.checkpoint import Checkpoint
 
 OPTIONS = {"steps": 40, "device": "cpu", "quiet": True}
@@ -56,6 +56,16 @@ def test_ctrl_c_loses_no_step(folder, tmp_path, is_pretrained):
     moved = folder.rename(tmp_path / "moved")
     assert_same(images.train_classifier(moved, output, resume=True, **OPTIONS, **options), whole)
     assert not (tmp_path / "m.wootz.checkpoint").exists()
+
+
+def test_a_run_that_failed_after_its_last_step_only_writes_its_files(folder, tmp_path):
+    whole = images.train_classifier(folder, tmp_path / "whole.wootz", **OPTIONS)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(page, "write", lambda training: 1 / 0)
+        images.train_classifier(folder, tmp_path / "m.wootz", **OPTIONS)
+    resumed = images.train_classifier(folder, tmp_path / "m.wootz", resume=True, **OPTIONS)
+    assert_same(resumed, whole)
+    assert (resumed.validation.classes, resumed.device) == (whole.validation.classes, "cpu")
 
 
 def test_the_output_may_lie_among_the_classes(folder):

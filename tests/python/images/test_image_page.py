@@ -144,12 +144,11 @@ def test_a_thousand_classes_and_many_skipped_files_give_a_small_page(training, n
     confusion[700, 30] = 40
     validation = classified([f"class {each}" for each in range(1000)], confusion)
     skipped = [Skipped(f"{each}.jpg", "it is empty") for each in range(5000)]
-    late = [skipped[0], Skipped("late.jpg", "it is gone")]
-    text = Page(replace(training, validation=replace(validation, skipped=late), skipped=skipped)).text
+    text = Page(replace(training, validation=validation, skipped=skipped)).text
     assert "20 most confused of 1,000 classes.|class 700|class 30|" in text
     assert "others|class 700|50|40|" + "0|" * 18 + "1|class 30" in text
     assert "Recall|class 700|91|" in text
-    assert "Skipped: 5,001 items|The first 1,000 of 5,001." in text
+    assert "Skipped: 5,000 items|The first 1,000 of 5,000." in text
     assert training.report.stat().st_size < 150_000
 
 

@@ -10,14 +10,15 @@ import made_up
 import numpy as np
 import onnxruntime
 import pytest
+from known_models import truncated
 from PIL import Image
 
 import wootz
 from wootz import images
 from wootz._commands import main
-from wootz._images import batches, loop, preparation, splitting
+from wootz._images import batches, evaluation, folders, loop, preparation, splitting
 from wootz._images.description import Description
-from wootz._images.examples import Dataset, Example
+from wootz._images.examples import Boxes, Dataset, Example
 from wootz._images.results import Round
 
 
@@ -35,6 +36,21 @@ def detector(tmp_path_factory):
     return images.train_detector(
         made_up.patches(folder / "set", 40), folder / "m.wootz", steps=80, device="cpu"
     )
+
+
+def assert_the_file_gives_the_validation(training, folder):
+    task, reported = training.validation.task, training.validation
+    _, held_out = splitting.split(folders.read(folder, task), task, seed=0)
+    again = evaluation.evaluate_examples(wootz.load(training.model, "cpu"), held_out)
+    assert (again.images, again.classes, again.skipped) == (
+        reported.images,
+        reported.classes,
+        reported.skipped,
+    )
+    ours, theirs = (
+        [found.confidence for each in result.mistakes for found in each.found] for result in (again, reported)
+    )
+    assert ours == pytest.approx(theirs, abs=1e-5)
 
 
 def test_a_classifier_learns_and_carries_its_labels(classifier):
@@ -98,6 +114,7 @@ def test_only_fine_tuning_changes_the_backbone(task, tmp_path):
         model = wootz.load(training.model)
         assert training.rounds[-1].loss < training.rounds[0].loss
         assert (changes(model, "conv1"), changes(model, "layer3.0.conv1")) == (False, fine_tune)
+        assert_the_file_gives_the_validation(training, folder)
 
 
 def test_ants_and_bees_with_the_default_backbone(tmp_path):
@@ -175,6 +192,7 @@ def test_a_run_that_learns_only_noise_stops_early_with_its_best_weights(tmp_path
     assert training.stopped_early
     assert training.best == min(training.rounds, key=lambda each: each.validation_loss) != training.rounds[-1]
     assert training.validation.score == training.best.score
+    assert_the_file_gives_the_validation(training, tmp_path / "set")
 
 
 def test_a_better_score_or_loss_renews_patience():
@@ -193,6 +211,38 @@ def test_validation_takes_a_part_of_each_class_and_leaves_the_last_image():
     training, validation = splitting.split(Dataset(list("abc"), {"train": examples}), "classifier", 0)
     assert [each.label for each in validation] == [0] * 6 + [1]
     assert sorted(each.path for each in training + validation) == sorted(each.path for each in examples)
+
+
+@pytest.mark.parametrize("contents", [["a", "a?", "b", "b", "b"], ["a", "ac", "b", "bc", "d", "d"]])
+def test_a_detector_keeps_a_box_of_each_class_to_train_on(contents):
+    """A letter is a box of that class, and a question mark makes the image's boxes difficult."""
+
+    def example(letters):
+        classes = np.int32(["abcd".index(each) for each in letters.rstrip("?")])
+        boxes = Boxes(np.ones((len(classes), 4)), classes, np.full(len(classes), "?" in letters))
+        return Example(letters, 1, 1, False, boxes=boxes)
+
+    def taught(examples):
+        return {index for each in examples for index in each.wanted_classes()}
+
+    examples = list(map(example, contents))
+    for seed in range(30):
+        training, _ = splitting.split(Dataset(list("abcd"), {"train": examples}), "detector", seed)
+        assert taught(training) == taught(examples)
+
+
+def test_options_may_be_numpys_and_a_damaged_validation_image_is_named(tmp_path):
+    made_up.stripes(tmp_path / "set/train", 2)
+    made_up.stripes(tmp_path / "set/val", 1)
+    truncated(cut := tmp_path / "set/val/across/cut.png")
+    options = {"steps": np.int64(2), "seed": np.int64(1), "flip": np.False_, "device": "cpu"}
+    training = images.train_classifier(tmp_path / "set", tmp_path / "m.wootz", **options)
+    assert training.rounds[-1].step == 2
+    assert (
+        [each.path for each in training.validation.skipped]
+        == [each.path for each in training.skipped]
+        == [str(cut)]
+    )
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -103,7 +103,7 @@ def test_layers_that_would_overflow_are_named_and_kept(tmp_path):
     assert all("would overflow" in reason for reason in kept.values())
     assert np.array_equal(half.get_weight("up/kernel"), model.get_weight("up/kernel"))
     assert error(half.predict(LOUD), model.predict(LOUD)) < 1e-3
-    assert "Kept in float32: up: it would overflow" in _precision.convert(model, "float16", LOUD).summary()
+    assert "Kept in float32: up: it would overflow" in _precision.convert(model, "float16", LOUD).summary()[0]
     assert list(_precision.convert(half, "float16").kept) == ["up", "down"]
     assert "might overflow" in _precision.convert(model, "float16", 80 * X).kept["up"]
 
