@@ -1,6 +1,7 @@
 """Fixtures for all the Python tests. pytest puts this folder on the path, so they can import `support`."""
 
 import os
+import sys
 import tempfile
 
 import pytest
@@ -17,6 +18,13 @@ def pytest_configure(config):
         config.add_cleanup(cache.cleanup)
         os.environ["XDG_CACHE_HOME"] = cache.name
         os.environ.setdefault("_WOOTZ_GPU", "validate")
+
+
+@pytest.fixture(autouse=True)
+def stock_eager_ops(monkeypatch):
+    """In pytest's own process, eager ops are the oracle, and so must all be TensorFlow's."""
+    if hook := sys.modules.get("wootz._tensorflow.eager_ops"):
+        monkeypatch.setattr(hook, "_MOST_ELEMENTS", 0)
 
 
 @pytest.fixture(scope="session")

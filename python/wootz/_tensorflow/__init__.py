@@ -6,6 +6,7 @@ _GROUPS = {
     "device_list": "the lists of devices",
     "device_scopes": "device scopes",
     "deferring": "tf.data's functions",
+    "eager_ops": "heavy eager ops",
 }
 
 
