@@ -27,8 +27,9 @@ from coremltools.converters.mil.mil import get_new_symbol, types  # noqa: E402
 from coremltools.models import datatypes  # noqa: E402
 from coremltools.models.neural_network import NeuralNetworkBuilder, quantization_utils  # noqa: E402
 
-from wootz._coreml.write import process  # noqa: E402
+from wootz._coreml.write import process, rules  # noqa: E402
 from wootz._coreml.write.model import from_onnx  # noqa: E402
+from wootz._model import as_list  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -45,8 +46,7 @@ def close(found, wanted, tolerance=2e-5, name=""):
 
 
 def answers(model, *inputs):
-    results = model.predict(*inputs)
-    return results if isinstance(results, list) else [results]
+    return as_list(model.predict(*inputs))
 
 
 def sigmoid(x):
@@ -648,7 +648,7 @@ def test_a_failed_save_leaves_what_was_there(tmp_path, in_process, monkeypatch):
     x = graph.input("x", (1, 2, 1, 2, 1, 2))
     with pytest.raises(RuntimeError, match=r"model.mlpackage' cannot be written: .*more than 5 axes"):
         wootz.Model(x, ops.exp(x)).save(path)
-    monkeypatch.setitem(sys.modules["wootz._coreml.write.rules"].RULES, "Mul", lambda build, node: node[0])
+    monkeypatch.setitem(rules.RULES, "Mul", lambda build, node: node[0])
     with pytest.raises(RuntimeError, match="read back, the package's output '1st' has"):
         model.save(path)
     assert wootz.load(path).get_metadata("version") == "2"

@@ -11,6 +11,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from wootz._arrays import Array
+from wootz._coreml.names import Names
 from wootz._coreml.refusals import DamagedError, UnsupportedError
 
 OPSET = 22
@@ -74,18 +75,12 @@ class Graph:
         self.main = Block()
         self.layer = ""
         self._block = self.main
-        self._names = set(port_names)
-        self._counts: dict[str, int] = {}
+        self._names = Names(port_names)
 
     # ---- Values
 
     def value(self, dtype: Any, shape: Sequence[int | None], role: str = "value") -> Value:
-        name = stem = f"{self.layer}/{role}"
-        while name in self._names:
-            self._counts[stem] = self._counts.get(stem, 0) + 1
-            name = f"{stem}_{self._counts[stem]}"
-        self._names.add(name)
-        return Value(name, np.dtype(dtype), tuple(shape))
+        return Value(self._names.take(f"{self.layer}/{role}"), np.dtype(dtype), tuple(shape))
 
     def constant(self, array: Array, role: str = "weight") -> Value:
         value = self.value(widen(array.dtype), array.shape, role)

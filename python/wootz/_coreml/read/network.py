@@ -9,9 +9,8 @@ import numpy as np
 from wootz._coreml.package import Message
 from wootz._coreml.read import features, operations
 from wootz._coreml.read.features import Results, Supply, blaming, choice
-from wootz._coreml.read.general_layers import LAYERS
 from wootz._coreml.read.graph import Graph, Value
-from wootz._coreml.read.layers import RECURRENT
+from wootz._coreml.read.layers import LAYERS, RECURRENT
 from wootz._coreml.refusals import DamagedError, Lacks
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,6 +37,20 @@ def modulo(graph: Graph, x: Value, y: Value) -> Value:
     if x.dtype.kind == "f":
         return graph("Sub", x, graph("Mul", floor_divide(graph, x, y), y))
     return graph("Mod", x, y)
+
+
+class Activation(NamedTuple):
+    """One of ONNX's, with its alpha and beta if it has them."""
+
+    name: str
+    parameters: tuple[float, ...] = ()
+
+    def apply(self, graph: Graph, x: Value) -> Value:
+        if self.name == "Affine":
+            return affine(graph, x, *self.parameters)
+        if self.name == "ScaledTanh":
+            return graph("Mul", graph("Tanh", graph("Mul", x, self.parameters[1])), self.parameters[0])
+        return graph(self.name, x, **dict(zip(("alpha", "beta"), self.parameters, strict=False)))
 
 
 def thresholded_relu(graph: Graph, x: Value, threshold: float) -> Value:

@@ -9,7 +9,8 @@ from wootz._coreml.package import Message, Source
 from wootz._coreml.read import constants, features
 from wootz._coreml.read.features import Results, Supply, blaming
 from wootz._coreml.read.graph import Graph, Value, widen
-from wootz._coreml.read.program_ops import OPS, Op
+from wootz._coreml.read.program_ops import OPS
+from wootz._coreml.read.program_ops.op import Op
 from wootz._coreml.refusals import DamagedError, Lacks
 
 Scope = ChainMap[str, Value]

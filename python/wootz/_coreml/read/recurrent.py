@@ -2,31 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from wootz._arrays import Array
 from wootz._coreml.read import operations
 from wootz._coreml.read.graph import Graph, Value
+from wootz._coreml.read.operations import Activation
 from wootz._coreml.refusals import DamagedError
 
 # A cell grows by at most 1 a step. Converters write 50,000 to mean that it has no limit.
 _NO_CELL_LIMIT = 50_000
-
-
-class Activation(NamedTuple):
-    """One of ONNX's, with its alpha and beta if it has them."""
-
-    name: str
-    parameters: tuple[float, ...] = ()
-
-    def apply(self, graph: Graph, x: Value) -> Value:
-        if self.name == "Affine":
-            return operations.affine(graph, x, *self.parameters)
-        if self.name == "ScaledTanh":
-            return graph("Mul", graph("Tanh", graph("Mul", x, self.parameters[1])), self.parameters[0])
-        return graph(self.name, x, **dict(zip(("alpha", "beta"), self.parameters, strict=False)))
 
 
 def activation(name: str) -> Activation:

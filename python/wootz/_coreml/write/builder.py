@@ -9,6 +9,7 @@ from coremltools.converters.mil import Builder as Ops
 from coremltools.converters.mil.mil import types
 
 from wootz._arrays import Array
+from wootz._coreml.names import Names
 from wootz._coreml.refusals import UnsupportedError
 
 # A value of a program. coremltools has no annotations.
@@ -58,17 +59,11 @@ class Builder:
 
     def __init__(self) -> None:
         self.layer = ""
-        self._names = set(_RESERVED.split())
-        self._counts: dict[str, int] = {}
+        self._names = Names(_RESERVED.split())
 
     def name(self, wanted: str) -> str:
         """Returns a name that Core ML and Swift take, and that nothing else has."""
-        name = stem = re.sub(r"^(?![A-Za-z])", "x", re.sub(r"\W", "_", wanted, flags=re.ASCII))
-        while name in self._names:
-            self._counts[stem] = self._counts.get(stem, 0) + 1
-            name = f"{stem}_{self._counts[stem]}"
-        self._names.add(name)
-        return name
+        return self._names.take(re.sub(r"^(?![A-Za-z])", "x", re.sub(r"\W", "_", wanted, flags=re.ASCII)))
 
     def __call__(self, kind: str, **arguments: Any) -> Var:
         given = {name: value for name, value in arguments.items() if value is not None}
@@ -144,6 +139,12 @@ class Builder:
             stride=list(steps),
             begin_mask=[each is None for each in starts],
             end_mask=[each is None for each in stops],
+        )
+
+    def pad(self, x: Var, amounts: Sequence[Size], value: Any) -> Var:
+        """The amounts are a pair for each of the last axes."""
+        return self.widened(
+            x, "fp32", lambda x: self("pad", x=x, pad=self.vector(amounts), constant_val=like(x, value))
         )
 
     def gather(self, x: Var, indices: Var, axis: int) -> Var:

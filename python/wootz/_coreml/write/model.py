@@ -11,7 +11,7 @@ from coremltools.converters.mil import mil
 from wootz._coreml.package import METADATA_FIELDS, PORTS_KEY
 from wootz._coreml.write import program
 from wootz._coreml.write.builder import Builder, Var
-from wootz._coreml.write.rules import TYPES
+from wootz._coreml.write.node import TYPES
 
 # The first that has all the ops that we write.
 _TARGET = coremltools.target.iOS16

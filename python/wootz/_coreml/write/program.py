@@ -11,7 +11,8 @@ from wootz._arrays import Array
 from wootz._coreml.refusals import Lacks, UnsupportedError
 from wootz._coreml.write import recurrent
 from wootz._coreml.write.builder import Builder, Var
-from wootz._coreml.write.rules import RULES, Node
+from wootz._coreml.write.node import Node
+from wootz._coreml.write.rules import RULES
 from wootz._coreml.write.wide import MAX_RANK, Wide
 
 Scope = ChainMap[str, Var]
@@ -87,9 +88,8 @@ def _decode(value: Any) -> Any:
 def _apply(build: Builder, stored: onnx.NodeProto, scope: Scope) -> list[Var]:
     attributes = {each.name: _decode(onnx.helper.get_attribute_value(each)) for each in stored.attribute}
     node, kind = Node([scope[name] if name else None for name in stored.input], attributes), stored.op_type
-    if any(map(_is_wide, node.inputs)) and not (
-        kind in ("Reshape", "Transpose") and isinstance(node[0], Wide)
-    ):
+    takes_wide = kind in ("Reshape", "Transpose") and isinstance(node[0], Wide)
+    if any(map(_is_wide, node.inputs)) and not takes_wide:
         raise UnsupportedError(f"more than {MAX_RANK} axes")
     if kind in _RECURRENT:
         return recurrent.translate(build, node, kind)

@@ -5,7 +5,8 @@ import numpy as np
 from wootz._arrays import Array
 from wootz._coreml.refusals import UnsupportedError
 from wootz._coreml.write.builder import Builder, Var, constant, like, type_of
-from wootz._coreml.write.rules import RULES, Node
+from wootz._coreml.write.node import Node
+from wootz._coreml.write.rules import RULES
 
 _USUAL = {"LSTM": ["Sigmoid", "Tanh", "Tanh"], "GRU": ["Sigmoid", "Tanh"], "RNN": ["Tanh"]}
 # Where ONNX has each of Core ML's gates: i, f, o, c; or r, h, z.

@@ -1,4 +1,4 @@
-"""A neural network's layers for tensors of any rank. They have no scalars: a result keeps one axis."""
+"""The layers for tensors of any rank. They have no scalars: a result keeps one axis."""
 
 import math
 from collections.abc import Sequence
@@ -9,11 +9,12 @@ from wootz._coreml.package import Message
 from wootz._coreml.read import operations
 from wootz._coreml.read.features import choice
 from wootz._coreml.read.graph import Graph, Size, Value
-from wootz._coreml.read.layers import LAYERS, Rule, layer, look_up, optional_bias
+from wootz._coreml.read.layers.common import Rule, look_up, optional_bias
 from wootz._coreml.read.weights import weights
 from wootz._coreml.refusals import DamagedError, UnsupportedError
+from wootz._coreml.rule_table import RuleTable
 
-__all__ = ["LAYERS"]
+LAYERS = RuleTable[Rule]()
 
 
 def _number(graph: Graph, number: float) -> Value:
@@ -80,7 +81,7 @@ LAYERS.update({f"reduce{kind}": _reduction(kind) for kind in _REDUCTIONS.split()
 # ---- Products and norms
 
 
-@layer("batchedMatmul")
+@LAYERS.add("batchedMatmul")
 def _batched_matmul(graph: Graph, options: Message, x: Value, y: Value | None = None) -> Value:
     if y is None:
         outputs = options.weightMatrixSecondDimension
@@ -91,7 +92,7 @@ def _batched_matmul(graph: Graph, options: Message, x: Value, y: Value | None = 
     return operations.matmul(graph, x, y, options.transposeA, options.transposeB)
 
 
-@layer("layerNormalization")
+@LAYERS.add("layerNormalization")
 def _layer_norm(graph: Graph, options: Message, x: Value) -> Value:
     gamma, beta = (weights(each, *options.normalizedShape) for each in (options.gamma, options.beta))
     return graph("LayerNormalization", x, gamma, beta, axis=-gamma.ndim, epsilon=options.eps)
@@ -105,7 +106,7 @@ def _slice(graph: Graph, options: Message, x: Value, starts: Sequence[Size], sto
     return operations.strided_slice(graph, x, starts, stops, options.strides, masks)
 
 
-@layer("sliceDynamic")
+@LAYERS.add("sliceDynamic")
 def _slice_dynamic(graph: Graph, options: Message, x: Value, starts: Value, *others: Value) -> Value:
     if len(others) > 1:
         raise UnsupportedError("strides or masks as inputs")
@@ -113,7 +114,7 @@ def _slice_dynamic(graph: Graph, options: Message, x: Value, starts: Value, *oth
     return _slice(graph, options, x, graph.elements(starts), stops)
 
 
-@layer("sliceBySize")
+@LAYERS.add("sliceBySize")
 def _slice_by_size(graph: Graph, options: Message, x: Value, begin: Value) -> Value:
     (start,) = graph.elements(begin)
     return operations.take_slices(
@@ -121,14 +122,14 @@ def _slice_by_size(graph: Graph, options: Message, x: Value, begin: Value) -> Va
     )
 
 
-@layer("splitND")
+@LAYERS.add("splitND")
 def _split(graph: Graph, options: Message, x: Value) -> list[Value]:
     if options.numSplits > (x.shape[options.axis] or 2**16):
         raise DamagedError(f"it cannot split {x.shape[options.axis]} in {options.numSplits}")
     return operations.split(graph, x, options.axis, options.numSplits, options.splitSizes)
 
 
-@layer("constantPad")
+@LAYERS.add("constantPad")
 def _constant_pad(graph: Graph, options: Message, x: Value, amounts: Value | None = None) -> Value:
     if options.padToGivenOutputSizeMode:
         raise UnsupportedError("padToGivenOutputSizeMode")
@@ -136,13 +137,13 @@ def _constant_pad(graph: Graph, options: Message, x: Value, amounts: Value | Non
     return operations.pad(graph, x, pairs, "constant", options.value)
 
 
-@layer("tile")
+@LAYERS.add("tile")
 def _tile(graph: Graph, options: Message, x: Value, given: Value | None = None) -> Value:
     repeats = graph.elements(given) if given else options.reps
     return graph("Tile", x, graph.vector([*[1] * (x.rank - len(repeats)), *repeats]))
 
 
-@layer("rankPreservingReshape")
+@LAYERS.add("rankPreservingReshape")
 def _rank_preserving_reshape(graph: Graph, options: Message, x: Value) -> Value:
     return graph.reshape(x, [size or graph.size(x, axis) for axis, size in enumerate(options.targetShape)])
 
@@ -150,21 +151,21 @@ def _rank_preserving_reshape(graph: Graph, options: Message, x: Value) -> Value:
 # ---- Making tensors
 
 
-@layer("rangeDynamic")
+@LAYERS.add("rangeDynamic")
 def _range_dynamic(graph: Graph, options: Message, *inputs: Value) -> Value:
     given = [graph.reshape(each, []) for each in inputs]
     stop, start, step = given + [None, options.startValue, options.stepSizeValue][len(given) :]
     return graph("Range", start, stop, step)
 
 
-@layer("oneHot")
+@LAYERS.add("oneHot")
 def _one_hot(graph: Graph, options: Message, x: Value, size: Value | None = None) -> Value:
     count = graph.elements(size)[0] if size else options.oneHotVectorSize
     on, off = _number(graph, options.onValue), _number(graph, options.offValue)
     return operations.one_hot(graph, x, count, options.axis, on, off)
 
 
-@layer("matrixBandPart")
+@LAYERS.add("matrixBandPart")
 def _band(graph: Graph, options: Message, x: Value) -> Value:
     lower, upper = options.numLower, options.numUpper
     return operations.band(graph, x, None if lower < 0 else -lower, None if upper < 0 else upper)
