@@ -27,6 +27,8 @@ def _load() -> ctypes.CDLL:
     library.wootz_private_report.restype = ctypes.c_void_p
     library.wootz_private_take_messages.restype = ctypes.c_void_p
     library.wootz_private_gpu_name.restype = ctypes.c_void_p
+    library.wootz_private_cpu_inventory.restype = ctypes.c_void_p
+    library.wootz_private_gpu_inventory.restype = ctypes.c_void_p
     library.wootz_private_limit_gpu_memory.argtypes = [ctypes.c_int64]
     library.wootz_private_free.argtypes = [ctypes.c_void_p]
     library.wootz_private_offer_graph.argtypes = [ctypes.c_char_p, ctypes.c_size_t]
@@ -64,6 +66,15 @@ def suggest_threads(count: int) -> None:
 
 def report_json() -> str:
     return _take_string(_load().wootz_private_report())
+
+
+def cpu_inventory_json() -> str:
+    return _take_string(_load().wootz_private_cpu_inventory())
+
+
+def gpu_inventory_json() -> str:
+    """Starts Vulkan."""
+    return _take_string(_load().wootz_private_gpu_inventory())
 
 
 def leave_to_tensorflow(op: str, reason: str) -> None:

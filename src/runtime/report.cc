@@ -14,6 +14,7 @@
 #include "base/messages.h"
 #include "base/settings.h"
 #include "base/text.h"
+#include "runtime/json.h"
 
 namespace wootz::runtime::report {
 namespace {
@@ -34,20 +35,6 @@ Ledger& ledger() {
 template <typename Map>
 auto& bounded_entry(Map& map, const typename Map::key_type& key, const typename Map::key_type& overflow) {
   return map[map.size() < kMaxEntries || map.contains(key) ? key : overflow];
-}
-
-std::string json_string(const std::string& content) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string result = "\"";
-  for (const char c : content) {
-    const auto code = static_cast<unsigned char>(c);
-    if (code < ' ' || c == '"' || c == '\\') {
-      result += text("\\u00", kDigits[code >> 4], kDigits[code & 15]);
-    } else {
-      result += c;
-    }
-  }
-  return result + '"';
 }
 
 std::string json_number(std::optional<double> number) { return number ? text(*number) : "null"; }

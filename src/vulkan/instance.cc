@@ -36,7 +36,7 @@ std::vector<fs::path> libraries() {
   std::vector<fs::path> paths;
   for (const fs::path& folder : library_folders()) {
 #if defined(__APPLE__)
-    // MoltenVK also works without a loader.
+    // MoltenVK also works without a loader, which is how the wheel has it.
     paths.insert(paths.end(), {folder / "libvulkan.1.dylib", folder / "libMoltenVK.dylib"});
 #else
     paths.push_back(folder / "libvulkan.so.1");
@@ -138,7 +138,12 @@ VkInstance create_instance() {
     // Never closed: drivers leave threads and exit handlers behind.
     void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
     void* entry = library != nullptr ? dlsym(library, "vkGetInstanceProcAddr") : nullptr;
-    if (entry == nullptr) continue;
+    if (entry == nullptr) {
+      const char* cause = dlerror();
+      if (std::error_code ignored; cause != nullptr && path.has_parent_path() && fs::exists(path, ignored))
+        reason = text("Vulkan does not load: ", cause);
+      continue;
+    }
     isolate_drivers(path);
     volkInitializeCustom(reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry));
     try {

@@ -24,6 +24,7 @@ _SUBCOMMANDS = {
     "predict": "run a model",
     "convert": "write a model in another format or precision",
     "inspect": "list a model's inputs, outputs and layers",
+    "doctor": "check this installation and its devices",
 }
 
 

@@ -6,6 +6,7 @@
 
 #include "base/messages.h"
 #include "runtime/gpu.h"
+#include "runtime/inventory.h"
 #include "runtime/report.h"
 #include "tensorflow/binding/caller.h"
 #include "tensorflow/binding/plugin.h"
@@ -92,6 +93,14 @@ int wootz_private_flush_outputs() {
 // The caller frees these strings with wootz_private_free.
 char* wootz_private_gpu_name() {
   return contained([] { return copy_or_null(wootz::runtime::gpu::name().value_or("")); });
+}
+
+char* wootz_private_cpu_inventory() {
+  return contained([] { return copy_or_null(wootz::runtime::inventory::cpu()); });
+}
+
+char* wootz_private_gpu_inventory() {
+  return contained([] { return copy_or_null(wootz::runtime::inventory::gpus()); });
 }
 
 char* wootz_private_report() {
