@@ -116,6 +116,7 @@ def test_convert(run):
     assert "No layer needs float32" in said
     assert "float16" in run("inspect half.wootz")
     assert ".wootz, .onnx, .mlpackage" in run("convert double.wootz -o double.tflite", fails=True)
+    assert "unrecognized" in run("convert double.wootz -o a.onnx --prec float16", fails=True)
     assert "required: -o" in run("convert double.wootz", fails=True)
     assert "No such file" in run("convert absent.keras -o out.wootz", fails=True)
 
