@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -25,6 +26,14 @@ def stock_eager_ops(monkeypatch):
     """In pytest's own process, eager ops are the oracle, and so must all be TensorFlow's."""
     if hook := sys.modules.get("wootz._tensorflow.eager_ops"):
         monkeypatch.setattr(hook, "_MOST_ELEMENTS", 0)
+
+
+@pytest.fixture
+def real_data():
+    """The folder that bench/README.md describes. Without it, the test is skipped."""
+    if not (folder := os.environ.get("WOOTZ_TEST_DATA")):
+        pytest.skip("WOOTZ_TEST_DATA does not name the data folder")
+    return Path(folder)
 
 
 @pytest.fixture(scope="session")

@@ -46,6 +46,11 @@ def run_python(code, *arguments, **settings):
     return done
 
 
+def our_lines(done):
+    """Returns what Wootz said in a finished process."""
+    return [line for line in done.stderr.splitlines() if line.startswith("Wootz")]
+
+
 def assert_same(actual, expected, tolerance=1e-5, where="result"):
     """Compares nests of dictionaries, lists and tuples: floats within the tolerance, all else exactly.
 

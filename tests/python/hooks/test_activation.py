@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from support import run_python
+from support import our_lines, run_python
 
 # Undoes wootz.pth, so that a script can change Keras before the hooks meet it.
 FORGET_WOOTZ = """
@@ -21,10 +21,6 @@ model.compile("sgd", "mse")
 losses = model.fit(np.ones((8, 4, 2)), np.ones(8), epochs=3, verbose=0).history["loss"]
 assert losses[-1] < losses[0]
 """
-
-
-def our_lines(done):
-    return [line for line in done.stderr.splitlines() if line.startswith("Wootz")]
 
 
 def on_path(folder):

@@ -385,9 +385,8 @@ def test_a_folder_of_the_wrong_kind_gets_a_hint(folder):
         folders.read_for_training(folder / "pets", "detector")
 
 
-@pytest.mark.skipif("WOOTZ_TEST_DATA" not in os.environ, reason="WOOTZ_TEST_DATA does not name the data")
-def test_bccd_has_its_own_splits_and_two_empty_boxes():
-    dataset = folders.read_for_training(Path(os.environ["WOOTZ_TEST_DATA"], "bccd"), "detector")
+def test_bccd_has_its_own_splits_and_two_empty_boxes(real_data):
+    dataset = folders.read_for_training(real_data / "bccd", "detector")
     assert dataset.labels == ["Platelets", "RBC", "WBC"]
     assert [len(dataset.splits[each]) for each in ("train", "validation", "test")] == [205, 87, 72]
     assert [Path(path).stem[-3:] for path, reason in dataset.skipped if "is empty" in reason] == [

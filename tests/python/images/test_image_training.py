@@ -1,10 +1,8 @@
 """Training, from a folder to a model that others can run."""
 
 import json
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import made_up
 import numpy as np
@@ -117,10 +115,8 @@ def test_only_fine_tuning_changes_the_backbone(task, tmp_path):
         assert_the_file_gives_the_validation(training, folder)
 
 
-def test_ants_and_bees_with_the_default_backbone(tmp_path):
-    if not (data := os.environ.get("WOOTZ_TEST_DATA")):
-        pytest.skip("WOOTZ_TEST_DATA is not set")
-    folder = Path(data, "hymenoptera")
+def test_ants_and_bees_with_the_default_backbone(real_data, tmp_path):
+    folder = real_data / "hymenoptera"
     training = images.train_classifier(folder / "train", tmp_path / "m.wootz")
     assert images.evaluate(training.model, folder / "val").score >= 0.9
 

@@ -6,11 +6,9 @@ is held to numpy, to onnxruntime and to coremltools' own arithmetic on constants
 
 import gzip
 import json
-import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -113,10 +111,12 @@ W, V = normal(6, 5), normal(4)
 FOLDABLE = {
     "arithmetic": lambda x: mb.real_div(x=mb.sub(x=mb.mul(x=x, y=x), y=W[0]), y=mb.exp(x=x)),
     "argmax": lambda x: mb.reduce_argmax(x=x, axis=1),
+    "argsort": lambda x: mb.argsort(x=x, axis=1),
     "band": lambda x: mb.band_part(x=x, lower=1, upper=0),
     "clamped_relu": lambda x: mb.clamped_relu(x=x, alpha=0.1, beta=0.5),
     "compare": lambda x: mb.select(cond=mb.greater(x=x, y=0.2), a=x, b=mb.square(x=x)),
     "cumsum": lambda x: mb.cumsum(x=x, axis=2, reverse=True),
+    "einsum": lambda x: mb.einsum(values=(x, X.transpose(0, 3, 2, 1).copy()), equation="nchw,nwhu->nchu"),
     "elu": lambda x: mb.elu(x=x, alpha=0.7),
     "flatten": lambda x: mb.flatten2d(x=x, axis=2),
     "floor_div": lambda x: mb.floor_div(x=x, y=-0.7),
@@ -132,6 +132,7 @@ FOLDABLE = {
     "log_sum_exp": lambda x: mb.reduce_log_sum_exp(x=x, axes=[1, 3]),
     "matmul": lambda x: mb.matmul(x=x, y=mb.tanh(x=x), transpose_x=True),
     "mod": lambda x: mb.mod(x=x, y=0.7),
+    "mod_whole": lambda x: mb.mod(x=mb.cast(x=mb.mul(x=x, y=5.0), dtype="int32"), y=3),
     "pad": lambda x: mb.pad(x=x, pad=[1, 0, 2, 3], constant_val=1.5),
     "pad_reflect": lambda x: mb.pad(x=x, pad=[1, 0, 2, 3], mode="reflect"),
     "prelu": lambda x: mb.prelu(x=x, alpha=V),
@@ -246,6 +247,17 @@ def test_windows_give_what_onnxruntime_does(tmp_path, suffix):
         (
             lambda x: mb.concat(values=[x, mb.abs(x=x)], axis=1, interleave=True),
             np.stack([x, np.abs(x)], 2).reshape(2, 8, 8, 7),
+        ),
+        (
+            lambda x: mb.l2_pool(x=x, kernel_sizes=[2, 2], pad_type="valid"),
+            by_onnxruntime("LpPool", x, kernel_shape=[2, 2], p=2),
+        ),
+        (lambda x: mb.gather_nd(x=x, indices=np.int32([[1, 2], [0, 3]])), x[[1, 0], [2, 3]]),
+        (
+            lambda x: mb.scatter(
+                data=x, indices=np.int32([2, 0]), updates=np.ones((2, 2, 8, 7), "f"), axis=1, mode="sub"
+            ),
+            x - np.float32([1, 0, 1, 0])[:, None, None],
         ),
         (lambda x: mb.crop(x=x, crop_height=[1, 0], crop_width=[2, 1]), x[..., 1:, 2:-1]),
     ]
@@ -537,18 +549,13 @@ def test_a_damaged_package_names_the_cause(tmp_path):
         load_network(builder, tmp_path)
 
 
-def test_the_mnist_model_reads_digits_also_after_trips(tmp_path, in_process):
-    if "WOOTZ_TEST_DATA" not in os.environ:
-        pytest.skip("WOOTZ_TEST_DATA does not name the data folder")
-    data = Path(os.environ["WOOTZ_TEST_DATA"])
-
+def test_the_mnist_model_reads_digits_also_after_trips(real_data, tmp_path, in_process):
     def read(name, offset):
-        return np.frombuffer(gzip.decompress((data / f"mnist/t10k-{name}-ubyte.gz").read_bytes()), np.uint8)[
-            offset:
-        ]
+        content = gzip.decompress((real_data / f"mnist/t10k-{name}-ubyte.gz").read_bytes())
+        return np.frombuffer(content, np.uint8, offset=offset)
 
     images, digits = read("images-idx3", 16).reshape(-1, 28, 28, 1), read("labels-idx1", 8)
-    model = wootz.load(data / "models/mnist_cnn_r4ghu.mlmodel", "cpu")
+    model = wootz.load(real_data / "models/mnist_cnn_r4ghu.mlmodel", "cpu")
     for suffix in ("", ".wootz", ".onnx", ".mlpackage"):
         if suffix:
             model.save(tmp_path / f"trip{suffix}")

@@ -1,10 +1,8 @@
 """Keras's files and SavedModels give their own runtime's answers, or are refused with the cause."""
 
 import json
-import os
 import sys
 import zipfile
-from pathlib import Path
 
 import h5py
 import keras
@@ -292,10 +290,8 @@ def test_under_another_backend_the_command_traces_it(tmp_path):
         "stock_lstm.keras",
     ],
 )
-def test_real_files_also_after_a_trip(name, tf_keras, tmp_path):
-    if "WOOTZ_TEST_DATA" not in os.environ:
-        pytest.skip("WOOTZ_TEST_DATA does not name the data folder")
-    path = Path(os.environ["WOOTZ_TEST_DATA"], "models", name)
+def test_real_files_also_after_a_trip(name, real_data, tf_keras, tmp_path):
+    path = real_data / "models" / name
     model = (tf_keras if name.endswith(".h5") else keras).models.load_model(path, compile=False)
     ours = wootz.load(path, "cpu")
     inputs = floats(3, *model.input_shape[1:])

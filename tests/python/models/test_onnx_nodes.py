@@ -7,6 +7,7 @@ import onnx
 from onnx.backend.test.case.node import collect_testcases
 
 import wootz
+from wootz._model import as_list
 
 
 def as_array(value):
@@ -15,14 +16,13 @@ def as_array(value):
 
 def run(case, model):
     for inputs, expected in case.data_sets:
-        results = model.predict(*map(as_array, inputs))
-        results = results if isinstance(results, list) else [results]
+        results = as_list(model.predict(*map(as_array, inputs)))
         for result, wanted in zip(results, map(as_array, expected), strict=True):
             assert result.shape == wanted.shape
             np.testing.assert_allclose(result, wanted, rtol=case.rtol, atol=case.atol)
 
 
-def test_500_pass_and_none_is_wrong(tmp_path):
+def test_most_pass_and_none_is_wrong(tmp_path):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Making the expected values overflows on purpose.
         cases = collect_testcases(None)
@@ -42,4 +42,4 @@ def test_500_pass_and_none_is_wrong(tmp_path):
                 wrong[case.name] = " ".join(str(error).split())[:300]
     print(f"onnx {onnx.__version__}: {passed} node tests pass, {refused} are refused, {len(wrong)} are wrong")
     assert not wrong, "\n".join(f"{name}: {error}" for name, error in wrong.items())
-    assert passed >= 500
+    assert passed >= 1274  # With onnx 1.24, as docs/models.md says.

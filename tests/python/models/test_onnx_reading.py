@@ -1,6 +1,5 @@
 """ONNX files, beside onnxruntime: what the tests of single ops leave out, real models, and bad files."""
 
-import os
 import re
 from pathlib import Path
 
@@ -239,10 +238,8 @@ def test_pytorch_exports(name, shapes):
         ("ultraface_rfb320.onnx", (1, 3, 240, 320)),
     ],
 )
-def test_published_models(name, shape):
-    if "WOOTZ_TEST_DATA" not in os.environ:
-        pytest.skip("WOOTZ_TEST_DATA is not set")
-    assert_agrees(Path(os.environ["WOOTZ_TEST_DATA"], "models", name), [numbers(*shape)], tolerance=1e-4)
+def test_published_models(name, shape, real_data):
+    assert_agrees(real_data / "models" / name, [numbers(*shape)], tolerance=1e-4)
 
 
 def test_all_that_is_lacking_is_listed(save):

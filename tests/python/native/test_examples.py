@@ -3,14 +3,12 @@
 import csv
 import gzip
 import json
-import os
 import re
 import shlex
 import shutil
 import struct
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -73,13 +71,6 @@ def examples(pytestconfig, prefix, tmp_path_factory):
     run("cmake", "-S", source, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}", *flags)
     run("cmake", "--build", build, "--parallel", "2")
     return build
-
-
-@pytest.fixture
-def data():
-    if "WOOTZ_TEST_DATA" not in os.environ:
-        pytest.skip("WOOTZ_TEST_DATA does not name the data folder")
-    return Path(os.environ["WOOTZ_TEST_DATA"])
 
 
 def predict_in_python(model, inputs):
@@ -154,12 +145,12 @@ def test_cpp_trains_on_bars_and_python_agrees(examples, tmp_path):
     assert check_digits(examples, tmp_path, tmp_path / "bars.wootz") > 0.9
 
 
-def test_c_trains_on_the_index_and_python_agrees(data, examples, tmp_path):
-    assert check_prices(examples, data / "stocks/sp500-2000.csv", tmp_path / "prices.wootz") < 0.15
+def test_c_trains_on_the_index_and_python_agrees(real_data, examples, tmp_path):
+    assert check_prices(examples, real_data / "stocks/sp500-2000.csv", tmp_path / "prices.wootz") < 0.15
 
 
-def test_cpp_trains_mnist_and_python_agrees(data, examples, tmp_path):
-    assert check_digits(examples, data / "mnist", tmp_path / "mnist.wootz") >= 0.985
+def test_cpp_trains_mnist_and_python_agrees(real_data, examples, tmp_path):
+    assert check_digits(examples, real_data / "mnist", tmp_path / "mnist.wootz") >= 0.985
 
 
 @pytest.mark.parametrize("gpu", ["validate", "absent"])

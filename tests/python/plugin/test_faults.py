@@ -48,11 +48,9 @@ def train_classifier(x, y):
 
 
 @pytest.mark.parametrize("real", [False, True], ids=["made_up", "mnist"])
-def test_keras_18370_the_loss_falls_as_on_stock(twins, real):
-    if real and "WOOTZ_TEST_DATA" not in os.environ:
-        pytest.skip("WOOTZ_TEST_DATA does not name a folder with MNIST")
+def test_keras_18370_the_loss_falls_as_on_stock(twins, real, request):
     scenario = (
-        (train_on_digits, Path(os.environ["WOOTZ_TEST_DATA"], "mnist"))
+        (train_on_digits, request.getfixturevalue("real_data") / "mnist")
         if real
         else (train_on_noisy_patterns,)
     )

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from support import TIMEOUT_SECONDS, environment, run_python
+from support import TIMEOUT_SECONDS, environment, our_lines, run_python
 
 from wootz import _library
 
@@ -23,10 +23,6 @@ results = {float(function(tf.constant(3.0))) for _ in range(3)}
 print(*results, sum(program["calls"] for program in wootz.report()["programs"]))
 """
 ON, STOCK = "12.0 3\n", "12.0 0\n"
-
-
-def our_lines(done):
-    return [line for line in done.stderr.splitlines() if line.startswith("Wootz")]
 
 
 class Installation:
