@@ -28,3 +28,16 @@ install(FILES "${PROJECT_BINARY_DIR}/wootz.pc" DESTINATION "${CMAKE_INSTALL_LIBD
 # The wheel's files, relative to site-packages. They are installed only if the component is named.
 install(TARGETS wootz LIBRARY DESTINATION wootz COMPONENT wheel EXCLUDE_FROM_ALL)
 install(TARGETS wootz_plugin LIBRARY DESTINATION tensorflow-plugins COMPONENT wheel EXCLUDE_FROM_ALL)
+
+# The engine looks for Vulkan beside itself first, so a wheel that has MoltenVK there needs nothing else.
+set(WOOTZ_MOLTENVK_DIR "" CACHE PATH "What scripts/download-moltenvk has filled, to put into the wheel")
+if(SKBUILD AND WOOTZ_MOLTENVK_DIR)
+  foreach(file libMoltenVK.dylib licenses/LICENSE)
+    if(NOT EXISTS "${WOOTZ_MOLTENVK_DIR}/${file}")
+      message(FATAL_ERROR "WOOTZ_MOLTENVK_DIR is ${WOOTZ_MOLTENVK_DIR}, which has no ${file}")
+    endif()
+  endforeach()
+  install(PROGRAMS "${WOOTZ_MOLTENVK_DIR}/libMoltenVK.dylib" DESTINATION wootz COMPONENT wheel EXCLUDE_FROM_ALL)
+  install(DIRECTORY "${WOOTZ_MOLTENVK_DIR}/licenses/" DESTINATION "${SKBUILD_METADATA_DIR}/licenses/MoltenVK"
+          COMPONENT wheel EXCLUDE_FROM_ALL)
+endif()
