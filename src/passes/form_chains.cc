@@ -38,6 +38,7 @@ class Fuser {
         mapped_(graph) {
     find_depths();
     group_elementwise_nodes();
+    cut_long_groups();
     group_sums();
     find_exports();
   }
@@ -47,7 +48,7 @@ class Fuser {
     std::vector<int> leaders;
     for (int id = 0; id < graph_.size(); ++id) {
       if (graph_.node(id).is(kInput) || graph_.node(id).is(kAlias)) continue;
-      if (members[leader(id)].empty()) leaders.push_back(leader(id));
+      if (leader(id) == id) leaders.push_back(id);
       members[leader(id)].push_back(id);
     }
     std::ranges::stable_sort(leaders, std::greater{}, [&](int id) { return depth_[id]; });
@@ -97,6 +98,20 @@ class Fuser {
       if (is_elementwise(consumer) && depth_[producer] == depth_[consumer])
         leader_[leader(producer)] = leader(consumer);
     });
+  }
+
+  // Each piece is led by its first node, so those of one depth can run in their leaders' order.
+  void cut_long_groups() {
+    // A chain of this length hardly notices one more pass over memory. Longer ones push their tiles out of
+    // the cache, and planning one compares its operands, nodes and results with each other.
+    constexpr int kLongestChain = 256;
+    std::vector<int> lengths(graph_.size()), latest_pieces(graph_.size()), pieces(graph_.size());
+    for (int id = 0; id < graph_.size(); ++id) {
+      const int group = leader(id);
+      if (lengths[group]++ % kLongestChain == 0) latest_pieces[group] = id;
+      pieces[id] = latest_pieces[group];
+    }
+    leader_ = std::move(pieces);
   }
 
   // A sum joins the group that makes its terms, or else one of its depth that reads them.

@@ -61,11 +61,13 @@ int64_t padded_bytes(const Graph& graph, Value value) {
 std::optional<Value> take_predecessor(const Graph& graph, Value result, Values& dying) {
   const Node& node = graph.producer(result);
   if (!node.is(kFused)) return std::nullopt;
+  const int64_t count = graph.count(result);
   const auto found = std::ranges::find_if(dying, [&](Value value) {
+    if (value.node == result.node || graph.count(value) != count) return false;
     for (int i = 0; i < std::ssize(node.operands); ++i) {
       if (unaliased(graph, node.operands[i]) == value && !may_overwrite(node, i, result.index)) return false;
     }
-    return value.node != result.node;
+    return true;
   });
   if (found == dying.end()) return std::nullopt;
   const Value value = *found;

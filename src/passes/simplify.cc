@@ -5,6 +5,7 @@
 #include "ir/ops/pooling.h"
 #include "ir/ops/reduction.h"
 #include "ir/ops/window.h"
+#include "passes/merge_embeddings.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
@@ -28,44 +29,6 @@ std::optional<double> uniform_value(const Graph& graph, Value value) {
     if (constant.number(i) != constant.number(0)) return std::nullopt;
   }
   return constant.number(0);
-}
-
-// Whether copies of a window at these offsets are sure not to overlap: they are runs, or bands of columns.
-bool are_disjoint(const Window& flat, Dims offsets) {
-  std::ranges::sort(offsets);
-  const int64_t run = flat.strides.back() == 1 ? flat.shape.back() : 1;
-  const int64_t outer_axes = flat.shape.rank() - (run > 1 ? 1 : 0);
-  const auto collide = [&](int64_t first, int64_t second) { return second - first < run; };
-  return std::ranges::adjacent_find(offsets, collide) == offsets.end() &&
-         (outer_axes == 0 || (outer_axes == 1 && offsets.back() - offsets.front() + run <= flat.strides[0]));
-}
-
-// The gradient of a tensor that was cut into slices is a sum of whole tensors, each zero outside one slice.
-// As one tensor with all the slices, its cost is no longer the square of their number.
-std::optional<Value> merge_embeddings(Builder& builder, const Node& node) {
-  const Graph& graph = builder.graph();
-  const Node& first = origin(graph, node.operands[0]);
-  const Node& second = origin(graph, node.operands[1]);
-  const auto is_on_zeros = [&](const Node& term) {
-    return term.is(kEmbed) && uniform_value(graph, term.operands.back()) == 0;
-  };
-  if (!is_on_zeros(first) || !is_on_zeros(second)) return std::nullopt;
-  const auto pattern = [](const Node& term) {
-    return Window{term.attributes.get<Shape>("shape"), term.attributes.get<Dims>("strides")}.collapsed();
-  };
-  const Window flat = pattern(first);
-  const Dims offsets = first.attributes.get<Dims>("offsets") + second.attributes.get<Dims>("offsets");
-  if (flat.shape != pattern(second).shape || flat.strides != pattern(second).strides ||
-      !are_disjoint(flat, offsets)) {
-    return std::nullopt;
-  }
-  Values operands(first.operands.begin(), first.operands.end() - 1);
-  operands.insert(operands.end(), second.operands.begin(), second.operands.end());
-  return builder.add(kEmbed, operands,
-                     {{"shape", flat.shape},
-                      {"strides", flat.strides},
-                      {"offsets", offsets},
-                      {"whole", graph.shape(node.operands[0])}});
 }
 
 bool computes(const Node& node, Function function) {
@@ -97,7 +60,6 @@ std::optional<Value> gate_before_unpooling(Builder& builder, const Node& node) {
 std::optional<Value> simplify_arithmetic(Builder& builder, const Node& node) {
   using enum Function;
   const auto function = node.attributes.get<Function>("function");
-  if (function == kAdd) return merge_embeddings(builder, node);
   const bool is_product =
       function == kMultiply || (function == kAnd && node.results[0].dtype == DType::kBool);
   if (!is_product && function != kDivide && function != kPow) return std::nullopt;
@@ -183,6 +145,6 @@ std::optional<Values> simplify_node(Builder& builder, const Node& node) {
 
 }  // namespace
 
-Graph simplify(const Graph& graph) { return rewrite(graph, &simplify_node); }
+Graph simplify(const Graph& graph) { return merge_embeddings(rewrite(graph, &simplify_node)); }
 
 }  // namespace wootz::passes

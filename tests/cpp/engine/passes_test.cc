@@ -125,6 +125,67 @@ TEST(Passes, GradientsOfSlicesMergeUnlessTheyOverlap) {
     EXPECT_TRUE(agrees(parts, summing(starts)));
 }
 
+// The first input, which is whole, plus the second in each of these columns of a tensor of zeros.
+Recipe adding_columns(const Dims& columns) {
+  return [=](Builder& b, const Values& in) {
+    const Shape shape = {3, *std::ranges::max_element(columns) + 1};
+    Value total = in[0];
+    for (const int64_t column : columns) {
+      const Value term = b.add(
+          kStridedUnslice,
+          {in[1], b.indices(shape), b.indices({0, column}), b.indices({3, column + 1}), b.indices({1, 1})},
+          {{"begin_mask", 0},
+           {"end_mask", 0},
+           {"ellipsis_mask", 0},
+           {"new_axis_mask", 0},
+           {"shrink_axis_mask", 0}});
+      total = column % 3 == 0 ? apply(b, kAdd, {term, total}) : apply(b, kAdd, {total, term});
+    }
+    return Values{total};
+  };
+}
+
+TEST(Passes, SlicesAreMergedAfterOtherTermsWithTheSameRounding) {
+  const Tensors inputs = {random({3, 5}), random({3, 1})};
+  EXPECT_EQ(kernels_of(optimized(inputs, adding_columns({4, 3, 2, 1, 0}))), "embed fused");
+  EXPECT_EQ(kernels_of(optimized(inputs, adding_columns({0, 1, 2, 0, 3, 4}))), "embed embed fused");
+  for (const Dims& columns : std::vector<Dims>{{4, 3, 2, 1, 0}, {0, 1, 2, 0, 3, 4}, {4, 4, 4, 1}})
+    EXPECT_TRUE(agrees(inputs, adding_columns(columns)));
+}
+
+TEST(Passes, MergingSlicesTakesSpaceInProportionToTheirNumber) {
+  constexpr int64_t kColumns = 500;
+  Dims columns(kColumns, 0);
+  std::iota(columns.begin(), columns.end(), 0);
+  const Tensors inputs = {random({3, kColumns}), random({3, 1})};
+  const Graph graph =
+      passes::simplify(passes::specialize(generic_graph(inputs, adding_columns(columns)), inputs));
+  int64_t operands = 0;
+  for (const Node& node : graph.nodes()) operands += std::ssize(node.operands);
+  EXPECT_LE(operands, 8 * kColumns);
+  EXPECT_EQ(kernels_of(passes::prune(graph)), "embed elementwise");
+}
+
+TEST(Passes, ALongChainIsCutIntoPieces) {
+  // Each piece reads what earlier ones made, and makes sums of its own values and of an input.
+  const auto steps = [](Builder& b, const Values& in) {
+    Values states = {in[0]};
+    Values outputs = {sum(b, in[1])};
+    for (int step = 0; step < 300; ++step) {
+      const Value mixed = apply(b, kMaximum, {apply(b, kNegate, {states.back()}), states[step / 2]});
+      states.push_back(apply(b, kSubtract, {mixed, in[step < 200 ? 0 : 1]}));
+      if (step % 100 == 50) outputs.push_back(sum(b, states.back()));
+    }
+    outputs.push_back(states.back());
+    return outputs;
+  };
+  // Small integers are added exactly, in any order.
+  const Tensors inputs = {Tensor::of<float>({2, 3}, {1, -2, 3, 0, 5, -6}),
+                          Tensor::of<float>({2, 3}, {2, 1, -1, 4, 0, 3})};
+  EXPECT_EQ(kernels_of(optimized(inputs, steps)), "fused fused fused fused");
+  EXPECT_TRUE(agrees(inputs, steps));
+}
+
 TEST(Passes, WorkOnEachSliceIsDoneOnceOnTheWhole) {
   // Dense and softmax on the slices of x that `order` names, put together again.
   const auto distributed = [](const Dims& order) {
