@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "passes/passes.h"
+#include "passes/static_values.h"
 #include "tensorflow/importer.h"
 #include "tensorflow/lowered_loop.h"
 #include "tensorflow/objections.h"
@@ -30,13 +31,16 @@ void decline_if(bool condition, const Parts&... parts) {
 class Judge {
  public:
   explicit Judge(const Survey& survey)
-      : survey_(survey), topology_(survey.topology), verdicts_(topology_.size()), ragged_(topology_.size()) {}
+      : survey_(survey),
+        topology_(survey.topology),
+        verdicts_(topology_.size()),
+        ragged_(find_resized_variables(topology_)) {}
 
   std::vector<Verdict> run() && {
     for (const int id : topology_.order()) {
       Verdict& verdict = verdicts_[id];
       verdict.is_static = is_static(id);
-      ragged_[id] = is_ragged(id);
+      ragged_[id] = ragged_[id] || is_ragged(id);
       try {
         check_place(id);
         access_of(topology_.node(id)) == Access::kNone ? try_import(id) : check_access(id);
@@ -76,7 +80,6 @@ class Judge {
         is_one_of(node, {"Where", "DynamicPartition"})) {
       return true;
     }
-    if (changes_size(topology_, id)) return true;
     if (is_one_of(node, {"UnsortedSegmentSum", "ScatterNd"})) return ragged_[inputs.at(2).node];
     return std::ranges::any_of(inputs, [&](Port input) { return ragged_[input.node]; });
   }
@@ -146,29 +149,27 @@ class Judge {
     verdict.works = outputs != inputs && node.op != "Const";
 
     const ir::Graph graph = std::move(builder).finish(outputs);
-    const auto are_static = [&](const std::vector<bool>& needed) {
-      for (size_t i = 0; i < open_ports.size(); ++i) {
-        if (needed[i] && !is_static(open_ports[i])) return false;
-      }
-      return true;
-    };
     const std::vector<bool> decide_shapes = passes::find_static_inputs(graph);
+    std::vector<bool> known(open_ports.size());
+    bool has_static_shapes = true;
+    for (size_t i = 0; i < open_ports.size(); ++i) {
+      known[i] = is_static(open_ports[i]);
+      has_static_shapes &= known[i] || !decide_shapes[i];
+    }
     if (!node.is_any({kLoopOp, kBranchOp})) {
-      ragged_[id] = !are_static(decide_shapes);
+      ragged_[id] = !has_static_shapes;
       return decline_if(ragged_[id], "its sizes or axes come from data, which may change at each step");
     }
-    decline_if(!are_static(decide_shapes),
+    decline_if(!has_static_shapes,
                "data decides how many steps it takes, or a branch, a size or an index in it");
     // The compiler would have to do all that arithmetic itself, and might round it otherwise.
     for (size_t i = 0; i < open_ports.size(); ++i) {
       decline_if(node.op == kLoopOp && decide_shapes[i] && graph.dtype(graph.inputs()[i]) == DType::kFloat32,
                  "floats decide how many steps it takes, or a branch, a size or an index in it");
     }
+    const std::vector<bool> follow = passes::find_static_outputs(graph, known);
     for (int i = 0; i < std::ssize(outputs); ++i) {
-      std::vector<bool> wanted(outputs.size());
-      wanted[i] = true;
-      if (verdict.outputs[i] != DType::kFloat32 && are_static(passes::find_static_inputs(graph, wanted)))
-        static_outputs_.insert({id, i});
+      if (verdict.outputs[i] != DType::kFloat32 && follow[i]) static_outputs_.insert({id, i});
     }
   }
 

@@ -12,6 +12,9 @@
 namespace wootz::tensorflow {
 namespace {
 
+// The claimed nodes, by level, device and scope.
+using Groups = std::map<std::tuple<int, std::string_view, int>, Cluster>;
+
 // A call of the engine costs about as much as this many of TensorFlow's ops on small tensors.
 constexpr int kMinWorkingOps = 4;
 
@@ -92,19 +95,26 @@ bool is_weighty(const NodeDef& node, const Verdict& verdict) {
          verdict.has_list();
 }
 
-// Grappler drops an op whose outputs nothing reads, and the checks in it would go too.
-bool may_lose_a_check(const Topology& topology, const std::vector<Verdict>& verdicts,
-                      const Cluster& cluster) {
-  if (std::ranges::none_of(cluster, [&](int id) { return topology.node(id).op == kCheckOp; })) return false;
-  const std::set<int> members(cluster.begin(), cluster.end());
-  std::set<int> computed;
-  for (const int id : topology.order()) {
-    const bool reads =
-        std::ranges::any_of(topology.inputs(id), [&](Port input) { return computed.contains(input.node); });
-    if (reads && (!members.contains(id) || is_write(access_of(topology.node(id))))) return false;
-    if (members.contains(id) && (reads || verdicts[id].works)) computed.insert(id);
+// Grappler drops an op whose outputs nothing reads, and the checks in it would go too. Gives the groups whose
+// work is read outside them, or written to a variable.
+std::set<const Cluster*> find_read_groups(const Topology& topology, const std::vector<Verdict>& verdicts,
+                                          const Groups& groups) {
+  std::vector<const Cluster*> homes(topology.size());
+  for (const auto& [key, group] : groups) {
+    for (const int id : group) homes[id] = &group;
   }
-  return true;
+  std::vector<bool> is_computed(topology.size());
+  std::set<const Cluster*> read;
+  for (const int id : topology.order()) {
+    is_computed[id] = homes[id] != nullptr && verdicts[id].works;
+    for (const Port input : topology.inputs(id)) {
+      if (!is_computed[input.node]) continue;
+      const Cluster* home = homes[input.node];
+      if (home == homes[id]) is_computed[id] = true;
+      if (home != homes[id] || is_write(access_of(topology.node(id)))) read.insert(home);
+    }
+  }
+  return read;
 }
 
 // The steps of a loop that stays, and pushes or pops for a gradient, overlap. That gains more than clusters
@@ -137,17 +147,18 @@ bool is_convolution(const NodeDef& node) {
 std::vector<Cluster> form_clusters(const Survey& survey, std::vector<Verdict>& verdicts) {
   const Topology& topology = survey.topology;
   const Levels levels(survey, verdicts);
-  std::map<std::tuple<int, std::string_view, int>, Cluster> groups;
+  Groups groups;
   for (const int id : topology.order()) {
     if (verdicts[id].claimed)
       groups[{levels[id], topology.node(id).device, survey.liveness.scopes[id]}].push_back(id);
   }
   const std::set<int> overlapping = find_overlapping_scopes(survey, verdicts);
+  const std::set<const Cluster*> read = find_read_groups(topology, verdicts, groups);
   std::vector<Cluster> clusters;
   for (auto& [key, group] : groups) {
     const bool overlaps = overlapping.contains(survey.liveness.scopes[group[0]]);
     // A check that is left shows in the result, and the graph is then compiled again with its assertion.
-    if (may_lose_a_check(topology, verdicts, group)) {
+    if (!read.contains(&group)) {
       const auto is_check = [&](int id) { return topology.node(id).op == kCheckOp; };
       for (const int id : group) verdicts[id].claimed = !is_check(id);
       std::erase_if(group, is_check);

@@ -5,6 +5,47 @@
 #include <set>
 
 namespace wootz::tensorflow {
+namespace {
+
+constexpr int kAdds = 1;
+constexpr int kDrops = 2;
+
+int change_by(const NodeDef& node) {
+  if (node.is_any({"ConcatV2", "Pad", "PadV2"})) return kAdds;
+  return node.is_any({"Slice", "StridedSlice", "Where"}) ? kDrops : 0;
+}
+
+// Beyond these, sizes no longer follow from a variable's.
+bool starts_afresh(const Topology& topology, int id) {
+  const NodeDef& node = topology.node(id);
+  return node.op.find("MatMul") != std::string::npos || node.op.find("Conv") != std::string::npos ||
+         node.op.starts_with("TensorList") || node.op.starts_with("Optional") ||
+         node.is_any({"Enter", "Shape", "ShapeN", "Size", "Sum", "Mean", "Max", "Min", "ArgMax", "Reshape",
+                      "Split", "SplitV", "Unpack", "StridedSliceGrad"}) ||
+         back_edge_of(topology, id) >= 0;
+}
+
+// Looks for a path round the loop that only adds elements, or only drops them. A window that slides does
+// both.
+bool changes_size(const Topology& topology, int merge) {
+  std::set<int> paths;
+  std::set<std::pair<int, int>> seen;
+  for (std::vector<std::pair<int, int>> pending = {{back_edge_of(topology, merge), 0}}; !pending.empty();) {
+    const auto [id, changes] = pending.back();
+    pending.pop_back();
+    if (id == merge) paths.insert(changes);
+    if (starts_afresh(topology, id) || !seen.emplace(id, changes).second) continue;
+    const int change = change_by(topology.node(id));
+    for (const Port input : topology.inputs(id)) {
+      pending.emplace_back(input.node, changes | change);
+      if (change == kDrops || topology.node(id).op == "Switch") break;
+    }
+  }
+  // A slice that meets the whole variable again is only broadcast.
+  return paths.contains(kAdds) || (paths.contains(kDrops) && !paths.contains(0));
+}
+
+}  // namespace
 
 std::vector<LoweredLoop> find_loops(const Topology& topology) {
   constexpr int kNone = -1;
@@ -52,36 +93,21 @@ bool is_invariant(const Topology& topology, int merge) {
   return id == merge;
 }
 
-// Looks for a path round the loop that only adds elements, or only drops them. A window that slides does
-// both.
-bool changes_size(const Topology& topology, int merge) {
-  constexpr int kAdds = 1;
-  constexpr int kDrops = 2;
-  if (back_edge_of(topology, merge) < 0) return false;
-  std::set<int> paths;
-  std::set<std::pair<int, int>> seen;
-  for (std::vector<std::pair<int, int>> pending = {{back_edge_of(topology, merge), 0}}; !pending.empty();) {
-    auto [id, changes] = pending.back();
-    pending.pop_back();
-    if (id == merge) paths.insert(changes);
-    const NodeDef& node = topology.node(id);
-    // Beyond these, sizes no longer follow from the variable's.
-    const bool resets = node.op.find("MatMul") != std::string::npos ||
-                        node.op.find("Conv") != std::string::npos || node.op.starts_with("TensorList") ||
-                        node.op.starts_with("Optional") ||
-                        node.is_any({"Enter", "Shape", "ShapeN", "Size", "Sum", "Mean", "Max", "Min",
-                                     "ArgMax", "Reshape", "Split", "SplitV", "Unpack", "StridedSliceGrad"});
-    if (resets || back_edge_of(topology, id) >= 0 || !seen.emplace(id, changes).second) continue;
-    if (node.is_any({"ConcatV2", "Pad", "PadV2"})) changes |= kAdds;
-    const bool drops = node.is_any({"Slice", "StridedSlice", "Where"});
-    if (drops) changes |= kDrops;
-    for (const Port input : topology.inputs(id)) {
-      pending.emplace_back(input.node, changes);
-      if (drops || node.op == "Switch") break;
-    }
+std::vector<bool> find_resized_variables(const Topology& topology) {
+  // This one pass spares most variables a search of their own.
+  std::vector<bool> may_be_resized(topology.size());
+  const auto is_suspect = [&](Port input) -> bool { return may_be_resized[input.node]; };
+  for (const int id : topology.order()) {
+    may_be_resized[id] =
+        (change_by(topology.node(id)) != 0 || std::ranges::any_of(topology.inputs(id), is_suspect)) &&
+        !starts_afresh(topology, id);
   }
-  // A slice that meets the whole variable again is only broadcast.
-  return paths.contains(kAdds) || (paths.contains(kDrops) && !paths.contains(0));
+  std::vector<bool> resized(topology.size());
+  for (int id = 0; id < topology.size(); ++id) {
+    const int back_edge = back_edge_of(topology, id);
+    resized[id] = back_edge >= 0 && may_be_resized[back_edge] && changes_size(topology, id);
+  }
+  return resized;
 }
 
 }  // namespace wootz::tensorflow

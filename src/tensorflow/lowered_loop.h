@@ -25,7 +25,7 @@ bool tests_loop_condition(const Topology& topology, int id);
 // Whether a loop hands the variable of this Merge on as it is.
 bool is_invariant(const Topology& topology, int merge);
 
-// Whether the variable seems to grow at each step, or to shrink.
-bool changes_size(const Topology& topology, int merge);
+// Marks the Merge of each variable that seems to grow at each step, or to shrink.
+std::vector<bool> find_resized_variables(const Topology& topology);
 
 }  // namespace wootz::tensorflow

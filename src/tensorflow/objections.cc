@@ -48,6 +48,19 @@ std::vector<Guards> find_guards(const Topology& topology) {
   return guards;
 }
 
+// Whether each of the nodes, which are in the topology's order, waits for the one before it.
+bool form_a_chain(const Topology& topology, const std::vector<int>& nodes) {
+  std::vector<size_t> awaited(topology.size());  // How many of them a node is, or waits for.
+  size_t seen = 0;
+  for (const int id : topology.order()) {
+    for (const int before : topology.predecessors(id)) awaited[id] = std::max(awaited[id], awaited[before]);
+    if (seen == nodes.size() || id != nodes[seen]) continue;
+    if (awaited[id] < seen) return false;
+    awaited[id] = ++seen;
+  }
+  return true;
+}
+
 // A cluster can make one collective wait for another, and a peer may need them the other way round. That
 // cannot happen where of any two that both run, one already waits for the other, as with tf.distribute's:
 // clusters make no cycle, so every wait that they add follows that order.
@@ -55,7 +68,7 @@ bool collectives_are_in_order(const Topology& topology) {
   std::vector<int> collectives;
   std::ranges::copy_if(topology.order(), std::back_inserter(collectives),
                        [&](int id) { return mentions_any(topology.node(id), {"Collective"}); });
-  if (collectives.size() < 2) return true;
+  if (form_a_chain(topology, collectives)) return true;
   const std::vector<Guards> guards = find_guards(topology);
   for (auto first = collectives.begin(); first != collectives.end(); ++first) {
     std::vector<bool> waits(topology.size());

@@ -53,9 +53,10 @@ void bypass_handles(GraphDef& graph, const Demands& demands) {
 
 class LoopRaiser {
  public:
-  LoopRaiser(const Topology& topology, const std::vector<bool>& preserved, const LoweredLoop& loop,
-             int condition)
+  LoopRaiser(const Topology& topology, const std::vector<bool>& preserved, const std::vector<bool>& resized,
+             const LoweredLoop& loop, int condition)
       : topology_(topology),
+        resized_(resized),
         loop_(loop),
         condition_(condition),
         outline_(topology, preserved, topology.node(condition).name, kLoopOp,
@@ -66,7 +67,7 @@ class LoopRaiser {
     check_length();
     std::vector<Port> next;
     for (const int merge : states_) {
-      decline_unless(!changes_size(topology_, merge), "one of its variables changes size from step to step");
+      decline_unless(!resized_[merge], "one of its variables changes size from step to step");
       values_[merge] = {outline_.name(), static_cast<int>(next.size())};
       outline_.add_operand({merge, 0}, {topology_.node(enter_of(merge)).name},
                            topology_.node(merge).at("T").type());
@@ -146,6 +147,7 @@ class LoopRaiser {
   }
 
   const Topology& topology_;
+  const std::vector<bool>& resized_;
   const LoweredLoop& loop_;
   const int condition_;
   Outline outline_;
@@ -196,11 +198,10 @@ Replacements raise_branch(const Topology& topology, const Liveness& liveness, co
       if (!is_within(control)) outline.wait_for(control);
     }
   };
-  std::vector<int> members;
-  for (const int id : topology.order()) {
-    if (!branch.members.contains(id)) continue;
+  std::vector<int> members(branch.members.begin(), branch.members.end());
+  std::ranges::sort(members, {}, [&](int id) { return topology.position(id); });
+  for (const int id : members) {
     decline_unless(!is_control_flow(topology.node(id)), "it holds a loop or a branch that stays");
-    members.push_back(id);
     keep_waits(id);
   }
   outline.add_members(members);
@@ -237,12 +238,13 @@ class Round {
  public:
   Round(const GraphDef& graph, const Demands& demands, const Refusals& refusals)
       : topology_(graph), preserved_(mark_named(topology_, demands.preserved)), refusals_(refusals) {
+    const std::vector<bool> resized = find_resized_variables(topology_);
     for (const LoweredLoop& loop : find_loops(topology_)) {
       const auto condition = std::ranges::find(
           loop.inside, "LoopCond", [&](int id) -> const std::string& { return topology_.node(id).op; });
       if (condition == loop.inside.end()) continue;
       attempt(topology_.node(*condition).name,
-              [&] { return LoopRaiser(topology_, preserved_, loop, *condition).run(); });
+              [&] { return LoopRaiser(topology_, preserved_, resized, loop, *condition).run(); });
     }
     const Liveness liveness = find_liveness(topology_);
     std::set<int> seen;

@@ -40,9 +40,10 @@ std::vector<std::pair<int, int>> find_possible_connections(const Topology& topol
     if (fetched[id] && !is_fed[id]) sources.push_back(id);
   }
   std::vector<std::pair<int, int>> orderings;
-  for (const int source : sources) {
-    for (const int placeholder : placeholders) orderings.emplace_back(source, placeholder);
-  }
+  if (sources.empty() || placeholders.empty()) return orderings;
+  // The first placeholder is a hub, which keeps the count of edges linear.
+  for (const int source : sources) orderings.emplace_back(source, placeholders[0]);
+  for (size_t i = 1; i < placeholders.size(); ++i) orderings.emplace_back(placeholders[0], placeholders[i]);
   return orderings;
 }
 

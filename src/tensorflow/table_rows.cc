@@ -134,16 +134,7 @@ class SummedRows {
       : topology_(topology), preserved_(preserved), unique_(unique) {}
 
   std::optional<Respelling> respell() && {
-    roles_[unique_] = Role::kUnique;
-    for (const int id : topology_.order()) {
-      const auto has_role = [&](int before) {
-        return roles_.contains(before) && roles_[before] != Role::kScatter;
-      };
-      if (std::ranges::none_of(topology_.predecessors(id), has_role)) continue;
-      const std::optional<Role> role = role_of(id);
-      if (!role || std::ranges::any_of(topology_.controls(id), has_role)) return std::nullopt;
-      roles_[id] = *role;
-    }
+    if (!find_roles()) return std::nullopt;
     const auto changes_meaning = [&](const auto& entry) {
       return entry.second != Role::kScatter && preserved_.contains(topology_.node(entry.first).name);
     };
@@ -163,6 +154,20 @@ class SummedRows {
     return roles_.contains(port.node) && roles_.at(port.node) == role;
   }
   bool is_rows(Port port) const { return plays(port, Role::kSum) || plays(port, Role::kProduct); }
+
+  // Visits all that follows from the Unique, in order, as far as the scatters. Gives whether each has a role.
+  bool find_roles() {
+    const auto has_role = [&](int id) { return roles_.contains(id) && roles_[id] != Role::kScatter; };
+    for (std::set<int> pending = {topology_.position(unique_)}; !pending.empty();) {
+      const int id = topology_.order()[pending.extract(pending.begin()).value()];
+      const std::optional<Role> role = id == unique_ ? Role::kUnique : role_of(id);
+      if (!role || std::ranges::any_of(topology_.controls(id), has_role)) return false;
+      roles_[id] = *role;
+      if (role == Role::kScatter) continue;
+      for (const int after : topology_.successors(id)) pending.insert(topology_.position(after));
+    }
+    return true;
+  }
 
   // For a node that follows from the Unique.
   std::optional<Role> role_of(int id) {

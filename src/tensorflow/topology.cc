@@ -45,6 +45,7 @@ void Topology::sort() {
     if (waiting[id] == 0) order_.push_back(id);
   }
   for (size_t next = 0; next < order_.size(); ++next) {
+    links_[order_[next]].position = static_cast<int>(next);
     for (const int successor : successors(order_[next])) {
       if (--waiting[successor] == 0) order_.push_back(successor);
     }

@@ -37,6 +37,7 @@ class Topology {
 
   // Every node, after its predecessors.
   const std::vector<int>& order() const { return order_; }
+  int position(int id) const { return links_[id].position; }  // In that order.
   std::vector<int> reverse_order() const { return {order_.rbegin(), order_.rend()}; }
 
   // Adds orderings {before, after} that the executor keeps although no edge shows them.
@@ -46,6 +47,7 @@ class Topology {
   struct Links {
     std::vector<Port> inputs;
     std::vector<int> controls, predecessors, successors;
+    int position = 0;
   };
 
   void link(int before, int after);

@@ -16,6 +16,7 @@
 #include "ir/printer.h"
 #include "ir/verifier.h"
 #include "passes/passes.h"
+#include "passes/static_values.h"
 
 namespace wootz::test {
 namespace {
@@ -291,6 +292,21 @@ TEST(Loop, NeedsTheValuesThatDecideItsCourse) {
     });
   });
   EXPECT_EQ(passes::find_static_inputs(graph), (std::vector{false, true, true}));
+}
+
+TEST(Loop, KnowsTheResultsThatNoDataReaches) {
+  const Tensors inputs(5, list<int64_t>({1}));
+  const Graph graph = generic_graph(inputs, [](Builder& builder, const Values& in) {
+    return as_loop(builder, 3, in, [](Builder& b, Value t, const Values& s) {
+      // The data in the last state take two steps to reach the third, and only lend the second a shape.
+      const Value shape = b.add(kShapeOf, {s[4]}, {{"dtype", DType::kInt64}});
+      return Values{apply(b, kAdd, {s[0], t}), apply(b, kAdd, {s[1], shape}), s[3], s[4]};
+    });
+  });
+  EXPECT_EQ(passes::find_static_outputs(graph, {true, true, true, true, false}),
+            (std::vector{true, true, false, false}));
+  EXPECT_EQ(passes::find_static_outputs(graph, {false, true, true, true, true}),
+            (std::vector{false, true, true, true}));
 }
 
 TEST(Loop, MeetsTheErrorOfTheStepThatHasIt) {
