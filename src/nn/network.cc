@@ -28,7 +28,9 @@ Terms Network::attempt(FunctionRef<Terms()> work) {
   } catch (...) {
     builder_.set_source("");
     std::erase_if(names_, [&](const auto& entry) { return entry.second >= name_count; });
-    weights_.resize(weight_count);
+    last_numbers_.clear();
+    for (; weights_.size() > weight_count; weights_.pop_back())
+      weight_values_.erase(weights_.back().weight.variable.get());
     seed_count_ = seed_count;
     throw;
   }
@@ -36,7 +38,8 @@ Terms Network::attempt(FunctionRef<Terms()> work) {
 
 std::string Network::open_layer(const std::string& name, const std::string& kind) {
   std::string chosen = name.empty() ? kind : name;
-  for (int number = 2; name.empty() && is_taken(chosen); ++number) chosen = text(kind, '_', number);
+  int& number = last_numbers_.try_emplace(kind, 1).first->second;
+  while (name.empty() && is_taken(chosen)) chosen = text(kind, '_', ++number);
   claim(chosen);
   builder_.set_source(chosen);
   return chosen;
@@ -61,12 +64,12 @@ Term Network::weight(const std::string& name, Tensor initial, bool is_trainable)
 }
 
 Term Network::share(const Weight& weight) {
-  for (const Entry& entry : weights_) {
-    if (entry.weight.variable == weight.variable) return {&builder_, entry.value};
-  }
+  if (const auto found = weight_values_.find(weight.variable.get()); found != weight_values_.end())
+    return {&builder_, found->second};
   claim(weight.name);
   const Term term = add_input({weight.name, DType::kFloat32, weight.variable->shape()});
   weights_.push_back({weight, term.value});
+  weight_values_.emplace(weight.variable.get(), term.value);
   return term;
 }
 

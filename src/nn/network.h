@@ -70,7 +70,9 @@ class Network {
   uint64_t seed_count_ = 0, extract_count_ = 0;
   std::map<ir::Value, Port> inputs_;
   std::vector<Entry> weights_;
-  std::map<std::string, size_t> names_;  // Each with the number of those that were claimed before it.
+  std::map<const Variable*, ir::Value> weight_values_;
+  std::map<std::string, size_t> names_;      // Each with the number of those that were claimed before it.
+  std::map<std::string, int> last_numbers_;  // By kind of layer. The names up to this one are taken.
 };
 
 }  // namespace wootz::nn
