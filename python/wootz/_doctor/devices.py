@@ -47,7 +47,7 @@ def _find_gpus(engine: Inventory) -> Remarks[Inventory | None]:
 
     outcome = probe("gpus")
     if outcome.failure:
-        yield Fact("GPU", "unknown: Vulkan does not start")
+        yield Fact("GPU", "unknown, as Vulkan fails")
         # Where the system shows no GPU, the engine starts Vulkan only if it is told to.
         yield (Problem if engine["may_use_gpu"] else Note)(outcome.failure, self_tests.AVOID_GPU)
         return None

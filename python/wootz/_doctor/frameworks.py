@@ -45,7 +45,7 @@ def _examine_hooks(outcome: Outcome) -> Remarks[None]:
     warnings = _steps_aside(outcome)
     yield Fact("Plugin", "on, but some hooks are not" if warnings else "on")
     for warning in warnings:
-        yield Problem(warning, "Install a newer Wootz, or the Keras and TensorFlow of this one's time.")
+        yield Problem(warning, "Install a newer Wootz, or an older Keras or TensorFlow.")
 
 
 def _why_off(outcome: Outcome, plugins: list[Plugin]) -> Problem:

@@ -70,11 +70,12 @@ def other_plugins() -> list[Plugin]:
 
 def _examine_tensorflows(versions: dict[str, str], is_present: bool) -> Remarks[bool]:
     wanted = f"'tensorflow>={_OLDEST_TENSORFLOW}'"
+    start_afresh = f"Run: {pip('uninstall ' + ' '.join(versions))} && {pip(f'install {wanted}')}"
     old = [name for name, version in versions.items() if _is_older(version, _OLDEST_TENSORFLOW)]
     if old:
         yield Problem(
             f"{old[0]} {versions[old[0]]} is older than {_OLDEST_TENSORFLOW}, the first that Wootz serves",
-            f"Run: {pip('uninstall ' + ' '.join(versions))} && {pip(f'install {wanted}')}",
+            start_afresh,
         )
     elif versions and not is_present:
         yield Problem(
@@ -82,10 +83,7 @@ def _examine_tensorflows(versions: dict[str, str], is_present: bool) -> Remarks[
             f"Run: {pip(f'install --force-reinstall {wanted}')}",
         )
     elif "tensorflow-macos" in versions:
-        yield Note(
-            "tensorflow-macos is no longer needed, and holds TensorFlow back",
-            f"Run: {pip('uninstall ' + ' '.join(versions))} && {pip(f'install {wanted}')}",
-        )
+        yield Note("tensorflow-macos is no longer needed, and holds TensorFlow back", start_afresh)
     return is_present and not old
 
 

@@ -10,9 +10,9 @@ import pytest
 from patient import VULKAN, compile_library, install
 
 from wootz import _library
-from wootz._doctor import devices, packages, probing, system
+from wootz._doctor import devices, frameworks, packages, probing, system
 from wootz._doctor.child import cases, native_models, numpy_models
-from wootz._doctor.child.progress import SelfTestError
+from wootz._doctor.child.progress import IMPORTING_TF_KERAS, SelfTestError
 from wootz._doctor.remarks import Finding, without_home
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs Vulkan's loader and lavapipe")
@@ -195,6 +195,25 @@ def test_a_driver_that_hangs(monkeypatch, only_the_gpu, tmp_path):
     monkeypatch.setenv("_WOOTZ_GPU", "hardware")
     monkeypatch.setitem(probing.SECONDS, "gpus", 0.5)
     assert_found(findings_of(devices.examine()), "Problem ... did not end within 0.5 ... WOOTZ_DEVICE=cpu")
+
+
+# ---- TensorFlow, from what its probe tells: each import of it would take seconds
+
+WRONG = {"last_step": "an LSTM", "failure": "an LSTM failed"}
+ENDINGS = {
+    "sound": ({"tested": ["cpu"], "cpu_error": 0.0}, {}, []),
+    "wrong on the CPU": ({"tested": ["cpu"]}, WRONG, ["Problem: an LSTM failed ... report this as a bug"]),
+    "wrong on the GPU": ({"tested": ["cpu", "gpu"]}, WRONG, ["Problem: an LSTM failed ... WOOTZ_DEVICE=cpu"]),
+    "CUDA": ({"has_own_gpu": True}, {}, ["Note: TensorFlow drives a GPU of its own"]),
+    "tf-keras": ({}, {"last_step": IMPORTING_TF_KERAS, "failure": "no"}, ["Note ... --upgrade tf-keras"]),
+}
+
+
+@pytest.mark.parametrize(("facts", "ending", "expected"), ENDINGS.values(), ids=ENDINGS)
+def test_what_happens_once_the_plugin_is_on(monkeypatch, facts, ending, expected):
+    outcome = probing.Outcome({"is_plugin_on": True} | facts, **ending)
+    monkeypatch.setattr(frameworks, "probe", lambda *arguments, **settings: outcome)
+    assert_found(findings_of(frameworks.examine(["cpu", "gpu"], [])), *expected)
 
 
 # ---- The self-test

@@ -31,7 +31,9 @@ def test_every_device_passes_through_tensorflow_and_an_unknown_keras_is_named(tm
     )
     (problem,) = findings(done, "Problem")
     assert re.search("differs from those we know, so fit.*tf_keras.*\n  Install a newer Wootz", problem)
-    assert "WOOTZ=off leaves" in "".join(findings(done, "Note"))
+    notes = "".join(findings(done, "Note"))
+    assert "WOOTZ=off leaves" in notes
+    assert "unset _WOOTZ_GPU" in notes
     assert not report.exists()
 
     for subject in ("Wootz", "Python", "TensorFlow", "Keras", "tf-keras", "numpy"):
