@@ -12,7 +12,7 @@ from patient import VULKAN, compile_library, install
 from wootz import _library
 from wootz._doctor import devices, frameworks, packages, probing, system
 from wootz._doctor.child import cases, native_models, numpy_models
-from wootz._doctor.child.progress import IMPORTING_TF_KERAS, SelfTestError
+from wootz._doctor.child.progress import IMPORTING_TENSORFLOW, IMPORTING_TF_KERAS, SelfTestError
 from wootz._doctor.remarks import Finding, without_home
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs Vulkan's loader and lavapipe")
@@ -200,7 +200,14 @@ def test_a_driver_that_hangs(monkeypatch, only_the_gpu, tmp_path):
 # ---- TensorFlow, from what its probe tells: each import of it would take seconds
 
 WRONG = {"last_step": "an LSTM", "failure": "an LSTM failed"}
+LACK = "this TensorFlow lacks the function TF_SetOutput. TensorFlow runs as it does without Wootz."
 ENDINGS = {
+    "too new": (
+        {"is_plugin_on": False},
+        {"warnings": {IMPORTING_TENSORFLOW: [LACK]}},
+        ["Problem: the plugin is off ... TF_SetOutput ... older TensorFlow"],
+    ),
+    "second copy": ({"is_plugin_on": False}, {}, ["Problem: the plugin is off: another copy"]),
     "sound": ({"tested": ["cpu"], "cpu_error": 0.0}, {}, []),
     "wrong on the CPU": ({"tested": ["cpu"]}, WRONG, ["Problem: an LSTM failed ... report this as a bug"]),
     "wrong on the GPU": ({"tested": ["cpu", "gpu"]}, WRONG, ["Problem: an LSTM failed ... WOOTZ_DEVICE=cpu"]),
@@ -210,7 +217,7 @@ ENDINGS = {
 
 
 @pytest.mark.parametrize(("facts", "ending", "expected"), ENDINGS.values(), ids=ENDINGS)
-def test_what_happens_once_the_plugin_is_on(monkeypatch, facts, ending, expected):
+def test_what_happens_after_the_import(monkeypatch, facts, ending, expected):
     outcome = probing.Outcome({"is_plugin_on": True} | facts, **ending)
     monkeypatch.setattr(frameworks, "probe", lambda *arguments, **settings: outcome)
     assert_found(findings_of(frameworks.examine(["cpu", "gpu"], [])), *expected)

@@ -109,18 +109,12 @@ def test_an_extension_that_does_not_load_and_an_import_that_only_wootz_breaks(pa
     assert re.search("importing TensorFlow ended the process with status 0.\n.*export WOOTZ=off", problem)
 
 
-# What the engine says in plugin/test_loading.py.
-RIVAL = "TensorFlow allows one graph optimizer for the CPU, and /lib/tensorflow-plugins/libzen.so is one"
-LACK = "this TensorFlow lacks the function TF_SetOutput"
-
-
-@pytest.mark.parametrize(
-    ("reason", "cure"), [(RIVAL, "uninstall zentf"), (LACK, "older TensorFlow")], ids=["rival", "lack"]
-)
-def test_a_plugin_that_steps_aside(patient, reason, cure):
+def test_a_rival_graph_optimizer(patient):
+    # As the engine says it in plugin/test_loading.py.
+    reason = f"TensorFlow allows one graph optimizer for the CPU, and {patient.plugins}/libzen.so is one"
     warning = f"Wootz: {reason}. TensorFlow runs as it does without Wootz."
     with_tensorflow(patient, f"import sys; print({warning!r}, file=sys.stderr)")
     install(patient.site, "zentf", "5.0", **{"tensorflow-plugins/libzen.so": ""})
     plugin, keras = findings(patient.wootz("doctor"), "Problem")
-    assert re.search(f"the plugin is off: {reason}.*\n.*{cure}", plugin)
+    assert re.search("the plugin is off: TensorFlow allows one .*\n.*uninstall zentf", plugin)
     assert re.search("importing Keras failed.*\n  Install Keras again", keras)
