@@ -1,5 +1,7 @@
 #include "vulkan/connection.h"
 
+#include "vulkan/float_mode.h"
+
 namespace wootz::vulkan {
 
 Connection::Connection(const Adapter& adapter) : adapter_(adapter) {
@@ -20,6 +22,7 @@ Connection::Connection(const Adapter& adapter) : adapter_(adapter) {
                                    .enabledExtensionCount = length_of(adapter.extensions),
                                    .ppEnabledExtensionNames = adapter.extensions.data(),
                                    .pEnabledFeatures = &features};
+  const DefaultFloatMode mode;  // The driver's threads inherit it, and some of them compile.
   check(vkCreateDevice(adapter.handle, &info, nullptr, &handle_), "open " + adapter.name);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/disk_cache.h"
 #include "ir/ops/custom.h"
+#include "vulkan/float_mode.h"
 #include "vulkan/shaders.h"
 
 namespace wootz::vulkan {
@@ -66,6 +67,7 @@ VkPipeline Pipelines::get(const Dispatch& dispatch) {
 }
 
 Owned<VkPipeline> Pipelines::compile(const Dispatch& dispatch) const {
+  const DefaultFloatMode mode;
   const std::span<const uint32_t> words = words_of(dispatch);
   const Owned<VkShaderModule> code = connection_.create(vkCreateShaderModule, vkDestroyShaderModule,
                                                         {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,

@@ -171,6 +171,15 @@ def test_reported_fault(gpu, name):
     gpu.compare(on_the_gpu, name, tolerance=2e-4)
 
 
+def running_product():
+    return traced(tf.math.cumprod)(np.int32([2, -3, 4])).numpy()
+
+
+def test_shaders_are_not_compiled_with_denormals_flushed(gpu):
+    # The product starts from the integer 1, whose bits are those of a denormal float.
+    assert gpu.compare(on_the_gpu, "running_product").tolist() == [2, -6, -24]
+
+
 def legacy_adam_in_float64():
     import tf_keras
 
