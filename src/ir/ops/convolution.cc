@@ -47,13 +47,15 @@ Convolution::Axis measure_axis(const Shape& input, const Shape& filter, const Co
 Convolution measure(const Shape& input, const Shape& filter, const ConvolutionOptions& options) {
   require(input.rank() == 4 && filter.rank() == 4, "the input ", input, " and the filter ", filter,
           " must have 4 axes");
-  input.count();  // Refuses negative sizes.
-  require(filter.count() > 0, "the filter ", filter, " is empty");
+  input.count();  // These refuse negative sizes.
+  filter.count();
+  // A filter may have no outputs, which a depthwise one also has for an input without channels.
+  require(filter.count(0, options.depthwise ? 2 : 3) > 0, "the filter ", filter, " is empty");
   require(std::max(filter[0], filter[1]) <= INT32_MAX, "the filter ", filter, " is too large");
-  require(input[3] > 0 && (options.depthwise ? input[3] == filter[2] : input[3] % filter[2] == 0),
-          "the input ", input, " has ", input[3], " channels, but the filter ", filter, " needs ",
+  require(options.depthwise ? input[3] == filter[2] : input[3] > 0 && input[3] % filter[2] == 0, "the input ",
+          input, " has ", input[3], " channels, but the filter ", filter, " needs ",
           options.depthwise ? "" : "a multiple of ", filter[2]);
-  const int64_t groups = options.depthwise ? input[3] : input[3] / filter[2];
+  const int64_t groups = options.depthwise ? std::max<int64_t>(input[3], 1) : input[3] / filter[2];
   const int64_t outputs = options.depthwise ? filter[2] * filter[3] : filter[3];
   require(outputs % groups == 0, "the filter ", filter, " has ", outputs, " outputs, which the ", groups,
           " groups of the input ", input, " cannot share evenly");

@@ -74,6 +74,22 @@ def test_depthwise_convolution(settings):
     assert activity.claimed >= DEPTHWISE
 
 
+@pytest.mark.parametrize(
+    ("op", "channels", "outputs"),
+    [("Conv2D", 3, 0), ("DepthwiseConv2dNative", 3, 0), ("DepthwiseConv2dNative", 0, 2)],
+)
+def test_a_filter_may_have_no_outputs(op, channels, outputs):
+    def convolve(x, w):
+        return getattr(raw, op)(input=x, filter=w, strides=[1, 1, 1, 1], padding="SAME")
+
+    case = floats(2, 4, 5, channels), floats(3, 3, channels, outputs)
+    with watch() as activity:
+        actual = traced(with_gradients(convolve), *case)(*case)
+    assert op in activity.claimed
+    # Stock's gradient by the input of a depthwise one is uninitialised memory.
+    assert_close(actual, [convolve(*case), *map(np.zeros_like, case)])
+
+
 def test_groups_are_separate_convolutions():
     def convolve(x, w):
         return raw.Conv2D(input=x, filter=w, strides=[1, 2, 1, 1], padding="SAME")
