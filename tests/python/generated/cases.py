@@ -36,10 +36,11 @@ class Case(Protocol):
 class Jitter:
     """Moves floats by a few units in the last place, to show how much of a result is rounding.
 
-    Equal magnitudes stay equal, and round numbers stay as they are, so ties and exact cases are still judged.
+    Equal magnitudes stay equal, so ties are still judged. So are exact cases, while round numbers stay.
     """
 
     salt: int
+    moves_round_numbers: bool = False
 
     def __call__(self, array):
         array = np.asarray(array)
@@ -47,8 +48,9 @@ class Jitter:
             return array
         bits = array.reshape(-1).view(np.uint32).astype(np.int64)
         mixed = ((bits & 0x7FFFFFFF) * (2654435761 + 81006 * self.salt) >> 13) % (2 * JITTER_ULPS + 1)
-        is_rounded = (bits & 0xFF != 0) & (np.abs(array.reshape(-1)) < 3e38)
-        moved = bits + np.where(is_rounded, mixed - JITTER_ULPS, 0)
+        magnitude = np.abs(array.reshape(-1))
+        may_move = ((bits & 0xFF != 0) | self.moves_round_numbers) & (magnitude > 2e-38) & (magnitude < 3e38)
+        moved = bits + np.where(may_move, mixed - JITTER_ULPS, 0)
         return moved.astype(np.uint32).view(np.float32).reshape(array.shape)
 
 
@@ -88,7 +90,7 @@ def _standard_error_to(path):
         os.close(before)
 
 
-def perform(kind, seed, log, salt=0):
+def perform(kind, seed, log, jitter=None):
     """Runs a case in this process. Messages go to the file `log`, where they outlive a crash."""
     faulthandler.enable()
     if os.environ.get("_WOOTZ_TEST_PLAIN"):
@@ -98,7 +100,7 @@ def perform(kind, seed, log, salt=0):
     case, outcome = importlib.import_module(kind).make(seed), Outcome()
     with _standard_error_to(log):
         try:
-            results = case.run(Jitter(salt)) if salt else case.run()
+            results = case.run(jitter) if jitter else case.run()
             outcome.results = {name: np.asarray(result) for name, result in results.items()}
         except Exception as error:
             outcome.error, outcome.details = type(error).__name__, traceback.format_exc(limit=-3)

@@ -17,7 +17,7 @@ class Verdict(enum.Enum):
     SAME = "same values"
     SAME_ERROR = "same class of error"
     ILL_CONDITIONED = "too ill-conditioned to judge"
-    LIKE_PLAIN_STOCK = "like stock without oneDNN and Grappler only"
+    LIKE_OTHER_STOCK = "stock disagrees with itself"
     STOCK_BROKE = "stock crashed or hung"
     DIFFERENT = "DIFFERENT"
     BROKE = "CRASHED OR HUNG"
@@ -35,7 +35,7 @@ def judge(ours, stock, jittered=()):
     if stock.error:
         return Verdict.SAME_ERROR, stock.details
     if ours.results.keys() != stock.results.keys() or not stock.results:
-        return Verdict.DIFFERENT, f"the results are {_listed(ours)}, but on stock {_listed(stock)}"
+        return Verdict.DIFFERENT, f"only here: {_extra(ours, stock)}; only on stock: {_extra(stock, ours)}"
     reasons = {Verdict.DIFFERENT: [], Verdict.ILL_CONDITIONED: [], Verdict.SAME: []}
     for name, expected in stock.results.items():
         others = [outcome.results.get(name) for outcome in jittered]
@@ -48,10 +48,9 @@ def judge(ours, stock, jittered=()):
     return Verdict.SAME_ERROR if has_error else Verdict.SAME, ""
 
 
-def _listed(outcome):
-    return [
-        f"{name}: {array}" if array.dtype.kind == "U" else name for name, array in outcome.results.items()
-    ]
+def _extra(outcome, other):
+    extra = {name: array for name, array in outcome.results.items() if name not in other.results}
+    return [f"{name}: {array}" if array.dtype.kind == "U" else name for name, array in extra.items()][:3]
 
 
 def _is_like(array, expected):

@@ -20,14 +20,16 @@ from support import Worker
 
 KINDS = {"graphs": "graph_cases", "models": "model_cases"}
 DEVICES = ("cpu", "gpu")
-JITTERED_RUNS = 4
+JITTERS = [cases.Jitter(salt, moves_round_numbers=salt > 3) for salt in range(1, 7)]
 SETTINGS = {
     "stock": {"WOOTZ": "off"},
-    # Asked only after a difference: where the two stocks disagree, TensorFlow leaves the answer open.
+    "onednn": {"WOOTZ": "off", "TF_ENABLE_ONEDNN_OPTS": 1},
     "plain": {"WOOTZ": "off", "TF_ENABLE_ONEDNN_OPTS": 0, "_WOOTZ_TEST_PLAIN": 1},
     "cpu": {"WOOTZ": "on", "WOOTZ_DEVICE": "cpu"},
     "gpu": {"WOOTZ": "on", "WOOTZ_DEVICE": "gpu"},
 }
+# Asked only after a difference: where stock disagrees with itself, TensorFlow leaves the answer open.
+SECOND_OPINIONS = {"onednn": "stock with oneDNN", "plain": "stock without oneDNN and Grappler"}
 # The engine checks the GPU's first results itself, and would hide a fault by going on with the CPU's.
 GPU_FAULTS = ("differ from the CPU's", "was lost")
 
@@ -35,8 +37,8 @@ GPU_FAULTS = ("differ from the CPU's", "was lost")
 class Runner:
     """Runs the cases of one module in long-lived workers, and counts the verdicts for each device."""
 
-    def __init__(self, module, devices=DEVICES, timeout=300, **settings):
-        self._module, self._timeout = module, timeout
+    def __init__(self, module, devices=DEVICES, timeout=300, second_opinions=SECOND_OPINIONS, **settings):
+        self._module, self.timeout, self._second_opinions = module, timeout, second_opinions
         self._logs = tempfile.TemporaryDirectory()
         self._workers = {
             name: Worker(TF_CPP_MIN_LOG_LEVEL=1, **own, **settings) for name, own in SETTINGS.items()
@@ -61,7 +63,7 @@ class Runner:
         for name in names:
             self._submit(name, seed)
         outcomes = {name: self._outcome(name) for name in names}
-        again = functools.cache(lambda name, salt: self._submit(name, seed, salt) or self._outcome(name))
+        again = functools.cache(lambda name, jitter: self._submit(name, seed, jitter) or self._outcome(name))
         findings = {device: self._judge(device, outcomes, again) for device in self.verdicts}
         for device, (verdict, _) in findings.items():
             self.verdicts[device][verdict] += 1
@@ -83,16 +85,16 @@ class Runner:
     def _log(self, name):
         return Path(self._logs.name, name)
 
-    def _submit(self, name, seed, salt=0):
+    def _submit(self, name, seed, jitter=None):
         self._log(name).write_text("")
-        self._workers[name].submit(cases.perform, self._module, seed, self._log(name), salt)
+        self._workers[name].submit(cases.perform, self._module, seed, self._log(name), jitter)
 
     def _outcome(self, name):
         """Gives an Outcome, or else the last words of the worker, which starts again for the next case."""
         try:
-            return self._workers[name].result(self._timeout)
+            return self._workers[name].result(self.timeout)
         except TimeoutError:
-            return f"no answer in {self._timeout} seconds"
+            return f"no answer in {self.timeout} seconds"
         except (EOFError, ConnectionError):
             return f"the process died\n{self._log(name).read_text(errors='replace')[:1500]}"
 
@@ -105,20 +107,27 @@ class Runner:
         for line in self._log(device).read_text(errors="replace").splitlines():
             if any(words in line for words in GPU_FAULTS):
                 return Verdict.DIFFERENT, line
-        verdict, reason = _judge_with_jitter(ours, stock, lambda salt: again("stock", salt))
-        if verdict is Verdict.DIFFERENT and not isinstance(plain := again("plain", 0), str):
-            second_opinion, _ = judge(ours, plain)
-            if second_opinion is not Verdict.DIFFERENT:
-                return Verdict.LIKE_PLAIN_STOCK, reason
+        verdict, reason = _judge_with_jitter(ours, stock, JITTERS, functools.partial(again, "stock"))
+        for name, words in self._second_opinions.items():
+            if verdict is Verdict.DIFFERENT and not isinstance(other := again(name, None), str):
+                opinion, _ = _judge_with_jitter(ours, other, JITTERS[::3], functools.partial(again, name))
+                if opinion is not Verdict.DIFFERENT:
+                    return Verdict.LIKE_OTHER_STOCK, f"{reason}\nAgainst {words}: {opinion.value}"
         return verdict, reason
 
 
-def _judge_with_jitter(ours, stock, run_jittered):
-    """Runs stock again only while the outcomes still differ."""
-    jittered = []
+def _judge_with_jitter(ours, stock, jitters, run_with):
+    """Runs stock again only while the outcomes differ in their values."""
     verdict, reason = judge(ours, stock)
-    while verdict is Verdict.DIFFERENT and len(jittered) < JITTERED_RUNS and not (ours.error or stock.error):
-        outcome = run_jittered(len(jittered) + 1)
+    jittered = []
+    for jitter in jitters:
+        if (
+            verdict is not Verdict.DIFFERENT
+            or not stock.results
+            or ours.results.keys() != stock.results.keys()
+        ):
+            break
+        outcome = run_with(jitter)
         if isinstance(outcome, str) or outcome.error:
             return verdict, f"{reason}\nand stock fails with jitter: {getattr(outcome, 'details', outcome)}"
         jittered.append(outcome)
