@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from contenders import add_rounds_option
 
 BATCHES = (1, 32)
 TOKENS = 128
@@ -130,19 +131,24 @@ def main() -> int:
     parser.add_argument("--data", default=os.environ.get("WOOTZ_TEST_DATA"), help="the folder with ultraface")
     parser.add_argument("--torch", metavar="PYTHON", help="an interpreter that exports the other models")
     parser.add_argument("--batch", type=int, choices=BATCHES)
-    parser.add_argument("--rounds", type=int, default=3)
+    add_rounds_option(parser, default=3)
     parser.add_argument("--seconds", type=float, default=1, help="of calls, in each round")
     arguments = parser.parse_args()
+    if unknown := [name for name in arguments.names if name not in TARGETS]:
+        parser.error(f"no such model: {', '.join(unknown)}")
 
     os.environ.setdefault("WOOTZ_THREADS", str(os.cpu_count()))
     arguments.models.mkdir(parents=True, exist_ok=True)
-    missed = []
+    missed, is_any_timed = [], False
     for name in arguments.names or TARGETS:
         if not (path := fetch(name, arguments.models, arguments)):
             print(f"{name} was skipped: it needs {'--data' if name == 'ultraface' else '--torch'}.")
             continue
+        is_any_timed = True
         for batch in [arguments.batch] if arguments.batch else BATCHES:
             missed += compare(path, batch, arguments)
+    if not is_any_timed:
+        sys.exit("Nothing was timed.")
     print("; ".join(missed) or "No target was missed.")
     return int(bool(missed))
 

@@ -13,7 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from contenders import WOOTZ, WORKLOADS, Contender, add_rounds_option, best, require_wootz
+from contenders import WOOTZ, WORKLOADS, Contender, add_rounds_option, require_wootz
+from race import compete
 
 NAMES = ("price_lstm", "mnist_cnn")
 PRICE_LSTM_MB = 50
@@ -44,14 +45,7 @@ def time_training(name: str, program: str, torch: str | None, rounds: int) -> li
     entries = {"native": (Contender(program, {}), Path(name)), "plugin": (WOOTZ, WORKLOADS / f"{name}.py")}
     if torch:
         entries["torch"] = (Contender(torch, {"WOOTZ": "off"}), WORKLOADS / "pytorch" / f"{name}.py")
-    runs = [{key: who.run(job)[0] for key, (who, job) in entries.items()} for _ in range(rounds)]
-    results = {key: best([run[key] for run in runs]) for key in entries}
-    for key, result in results.items():
-        print(
-            f"{name:12} {key:6} {result.ms:8.2f} ms/step  warm-up {result.warm_up_s:5.2f} s  "
-            f"peak {result.peak_mb:5.0f} MB  losses {result.losses[0]:.6f} .. {result.losses[-1]:.6f}",
-            flush=True,
-        )
+    results = compete(name, entries, rounds)
     native = results["native"]
     checks = {
         "the plugin did not run": results["plugin"].engine_calls > 0,

@@ -47,8 +47,20 @@ def race(script: Path, rounds: int, jax: str | None, torch: str | None) -> dict[
     twin = script.parent / "pytorch" / script.name
     if torch and twin.exists():
         entries["torch"] = (Contender(torch, {"WOOTZ": "off"}), twin)
+    return compete(script.stem, entries, rounds)
+
+
+def compete(workload: str, entries: dict[str, tuple[Contender, Path]], rounds: int) -> dict[str, Measurement]:
+    """Runs the entries turn about. Prints and returns the best figures of each."""
     runs = [{name: who.run(file)[0] for name, (who, file) in entries.items()} for _ in range(rounds)]
-    return {name: best([run[name] for run in runs]) for name in entries}
+    results = {name: best([run[name] for run in runs]) for name in entries}
+    for name, result in results.items():
+        print(
+            f"{workload:16} {name:6} {result.ms:9.2f} ms/step  warm-up {result.warm_up_s:5.2f} s  "
+            f"peak {result.peak_mb:5.0f} MB  losses {result.losses[0]:.6f} .. {result.losses[-1]:.6f}",
+            flush=True,
+        )
+    return results
 
 
 def misses(results: dict[str, Measurement], target: Target) -> list[str]:
@@ -88,12 +100,6 @@ def main() -> int:
     summary, failed = [], False
     for script in scripts:
         results = race(script, arguments.rounds, arguments.jax, arguments.torch)
-        for name, result in results.items():
-            print(
-                f"{script.stem:16} {name:6} {result.ms:9.2f} ms/step  warm-up {result.warm_up_s:5.1f} s  "
-                f"peak {result.peak_mb:5.0f} MB  losses {result.losses[0]:.6f} .. {result.losses[-1]:.6f}",
-                flush=True,
-            )
         missed = misses(results, targets.get(script.stem, Target(arguments.speedup)))
         failed |= bool(missed)
         speedup = results["stock"].ms / results["wootz"].ms
