@@ -9,13 +9,14 @@
 #include "base/error.h"
 #include "cases.h"
 #include "passes/passes.h"
-#include "runtime/computation.h"
 #include "runtime/gpu.h"
-#include "tensorflow/dump.h"
+#include "tensorflow/replay.h"
 #include "vulkan/executable.h"
 
 namespace wootz::bench {
 namespace {
+
+using tensorflow::Replay;
 
 constexpr const char* kUsage = "usage: wootz_gpu [--steps FOLDER] [--seconds S] [PART_OF_A_NAME ...]";
 
@@ -145,48 +146,9 @@ bool check_kernel(const Case& kernel, double seconds) {
   return error <= kTolerance;
 }
 
-// Takes a dumped step again and again through the runtime, as `fit` does: each gets the state that the last
-// gave.
-class Replay {
- public:
-  Replay(const tensorflow::Dump& dump, settings::Device device, bool warms_up = true)
-      : feedback_(dump.function.feedback),
-        inputs_(dump.inputs),
-        computation_(dump.function.title, dump.function.graph, dump.function.weights,
-                     {device, find_state()}) {
-    // Until then it compiles, checks itself against the CPU, and learns what can stay on the GPU.
-    for (int i = 0; i < (warms_up ? 4 : 1); ++i) step();
-  }
-
-  void step() {
-    Tensors outputs = computation_(inputs_);
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (is_state(feedback_[i])) inputs_[feedback_[i]] = std::move(outputs[i]);
-    }
-    ++steps_;
-  }
-
-  int64_t steps() const { return steps_; }
-  const runtime::report::Tally* gpu_tally() const { return computation_.gpu_tally(); }
-
- private:
-  static bool is_state(int input) { return input != tensorflow::ClusterFunction::kNoInput; }
-
-  std::vector<bool> find_state() const {
-    std::vector<bool> marks(feedback_.size());
-    std::transform(feedback_.begin(), feedback_.end(), marks.begin(), is_state);
-    return marks;
-  }
-
-  std::vector<int> feedback_;
-  Tensors inputs_;
-  runtime::Computation computation_;
-  int64_t steps_ = 0;
-};
-
 // The runtime holds a first run to the CPU's, and leaves the GPU if they differ.
 bool check_step(const std::filesystem::path& file) {
-  const Replay gpu(tensorflow::Dump::read(file), settings::Device::kGpu, false);
+  const Replay gpu(tensorflow::Dump::read(file), settings::Device::kGpu, 1);
   return gpu.gpu_tally() != nullptr;
 }
 

@@ -70,10 +70,11 @@ def main() -> None:
         write_synthetic_data(data)
         for name in arguments.names or NAMES:
             dumps = Path(temporary, name)
+            dumps.mkdir()
             settings = {"WOOTZ_DEVICE": "cpu", "WOOTZ_TEST_DATA": str(data), "_WOOTZ_DUMP": str(dumps)}
             replace(WOOTZ, settings={**WOOTZ.settings, **settings}).run(WORKLOADS / f"{name}.py")
             # The train step is the largest: it has the optimizer's state, and a whole batch.
-            step = max(dumps.glob("*.pb"), key=lambda file: file.stat().st_size, default=None)
+            step = max(dumps.glob("*-0.pb"), key=lambda file: file.stat().st_size, default=None)
             if step is None:
                 sys.exit(f"the engine ran no part of {name}")
             print(shutil.move(step, arguments.folder / f"{name}.pb"), flush=True)

@@ -63,7 +63,8 @@ wootz_share_headers(TARGETS wootz_base wootz_ir wootz_passes wootz_cpu wootz_vul
                             wootz_formats wootz_api wootz_tensorflow)
 
 # The one library. Nothing in it calls the C API, so the linker would not take that from an archive.
-add_library(wootz SHARED tensorflow/exports/library.cc tensorflow/exports/models.cc $<TARGET_OBJECTS:wootz_api>)
+add_library(wootz SHARED tensorflow/exports/library.cc tensorflow/exports/models.cc
+                         tensorflow/exports/replays.cc $<TARGET_OBJECTS:wootz_api>)
 add_library(wootz::wootz ALIAS wootz)
 target_include_directories(wootz INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(wootz PRIVATE wootz_api wootz_tensorflow)

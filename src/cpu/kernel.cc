@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "cpu/kernels/kernels.h"
+#include "cpu/spoiling.h"
 #include "ir/ops/attention.h"
 #include "ir/ops/convolution.h"
 #include "ir/ops/custom.h"
@@ -49,7 +50,7 @@ std::unique_ptr<Kernel> make_kernel(const Site& site) {
       {&ir::kCustom, make_custom},
   };
   for (const auto& [op, make] : kMakers) {
-    if (op == site.node.op) return make(site);
+    if (op == site.node.op) return spoil_if_asked(site, make(site));
   }
   fail(ErrorCode::kInternal, "there is no CPU kernel for ", site.node.label());
 }

@@ -24,8 +24,12 @@ _SUBCOMMANDS = {
     "predict": "run a model",
     "convert": "write a model in another format or precision",
     "inspect": "list a model's inputs, outputs and layers",
+    "verify": "check a script's compiled programs against stock TensorFlow",
     "doctor": "check this installation and its devices",
 }
+
+# Where 1 is a verdict, an error has another status.
+_ERROR_STATUSES = {"verify": 2}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -41,28 +45,29 @@ def main(command_line: Sequence[str] | None = None) -> int:
     """Returns the exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    words = sys.argv[1:] if command_line is None else command_line
+    asked = next((word for word in words if not word.startswith("-")), "")
 
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *rest, **more: complain(f"warning: {message}")
-            status = _run(sys.argv[1:] if command_line is None else command_line)
+            status = _run(words, asked)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again at exit.
-        return 1
     except Exception as error:
         complain(_cause_of(error))
-        return 1
-    return status
+    else:
+        return status
+    return _ERROR_STATUSES.get(asked, 1)
 
 
-def _run(words: Sequence[str]) -> int:
+def _run(words: Sequence[str], asked: str) -> int:
     parser = _Parser(prog="wootz", description="Trains, measures, runs, converts and inspects models.")
     parser.add_argument("--version", action="version", version=f"wootz {wootz.__version__}")
     subcommands = parser.add_subparsers(dest="command", required=True, title="commands")
-    asked = next((word for word in words if not word.startswith("-")), None)
     for name, summary in _SUBCOMMANDS.items():
         subparser = subcommands.add_parser(name, help=summary)
         if name == asked:

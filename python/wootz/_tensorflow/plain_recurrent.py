@@ -53,50 +53,73 @@ class Options(NamedTuple):
 
 
 def recurrent(inputs: Inputs, options: Options) -> tuple[Any, Any, Any]:
-    """Returns the output, the last h, and the last c or None."""
+    """Returns the output, the last h, and the last c or None.
+
+    It does the work that Keras's own loop does and no more, since `wootz verify` times it as stock's.
+    """
     x = tf.transpose(inputs.x, [1, 0, 2])
-    live = tf.ones(tf.shape(x)[:2], tf.bool) if inputs.mask is None else tf.transpose(inputs.mask)
+    live = None if inputs.mask is None else tf.transpose(inputs.mask)
     if options.reverse:
-        x, live = x[::-1], live[::-1]
+        x, live = x[::-1], None if live is None else live[::-1]
+    steps = tf.shape(x)[0]
+    rows = tf.TensorArray(x.dtype, steps, element_shape=x.shape[1:]).unstack(x)
     zeros = tf.zeros_like(inputs.h0)
 
-    def step(before: tuple[Any, Any, Any], now: tuple[Any, Any]) -> tuple[Any, ...]:
-        (output, h, c), (x_now, live_now) = before, now
-        new_h, new_c = _cell(inputs, options, x_now, h, c)
-        choices = ((new_h, zeros if options.zero_masked else output), (new_h, h), (new_c, c))
-        return tuple(tf.ensure_shape(tf.where(live_now[:, None], *pair), zeros.shape) for pair in choices)
+    def step(time: Any, outputs: Any, output: Any, h: Any, c: Any) -> tuple[Any, ...]:
+        new_h, new_c = _cell(inputs, options, rows.read(time), h, c)
+        new = [new_h, new_h, new_c]
+        if live is not None:
+            old = [zeros if options.zero_masked else output, h, c]
+            new = [tf.where(live[time, :, None], *pair) for pair in zip(new, old, strict=True)]
+        if options.sequences:
+            outputs = outputs.write(time, new[0])
+        return time + 1, outputs, *(tf.ensure_shape(each, zeros.shape) for each in new)
 
+    outputs = tf.TensorArray(x.dtype, steps, element_shape=zeros.shape) if options.sequences else ()
     c0 = zeros if inputs.c0 is None else tf.ensure_shape(inputs.c0, zeros.shape)
-    outputs, h, c = tf.scan(step, (x, live), (zeros, inputs.h0, c0))
-    output = tf.transpose(outputs, [1, 0, 2]) if options.sequences else outputs[-1]
-    return output, h[-1], None if inputs.c0 is None else c[-1]
+    _, outputs, output, h, c = tf.while_loop(
+        lambda time, *_: time < steps, step, (0, outputs, zeros, inputs.h0, c0), maximum_iterations=steps
+    )
+    if options.sequences:
+        output = tf.transpose(outputs.stack(), [1, 0, 2])
+    return output, h, None if inputs.c0 is None else c
+
+
+def _products(value: Any, kernel: Any, bias: Any, dropout: Any, gates: range, count: int) -> list[Any]:
+    """Returns what the value gives to each of some of the `count` gates, by as few products as can be."""
+    if dropout is not None and dropout.shape[0] > 1:
+        alone = [range(gate, gate + 1) for gate in gates]
+        return [_products(value * dropout[gate[0]], kernel, bias, None, gate, count)[0] for gate in alone]
+    if len(gates) < count:
+        units = tf.shape(kernel)[1] // count
+        columns = slice(gates.start * units, gates.stop * units)
+        kernel, bias = kernel[:, columns], None if bias is None else bias[columns]
+    result = (value if dropout is None else value * dropout[0]) @ kernel
+    return list(tf.split(result if bias is None else result + bias, len(gates), axis=1))
 
 
 def _cell(inputs: Inputs, options: Options, x: Any, h: Any, c: Any) -> tuple[Any, Any]:
     count = GATE_COUNTS[options.cell]
     activate, gate = ACTIVATIONS[options.activation], ACTIVATIONS[options.recurrent_activation]
+    from_x = _products(x, inputs.kernel, inputs.input_bias, inputs.input_dropout, range(count), count)
 
-    def product(value: Any, kernel: Any, bias: Any, dropout: Any, index: int) -> Any:
-        if dropout is not None:
-            value = value * dropout[index % dropout.shape[0]]
-        result = value @ tf.split(kernel, count, axis=1)[index]
-        return result if bias is None else result + tf.split(bias, count)[index]
+    def multiply(state: Any, gates: range) -> list[Any]:
+        return _products(
+            state, inputs.recurrent_kernel, inputs.recurrent_bias, inputs.recurrent_dropout, gates, count
+        )
 
-    def from_x(index: int) -> Any:
-        return product(x, inputs.kernel, inputs.input_bias, inputs.input_dropout, index)
-
-    def from_h(index: int, state: Any = h) -> Any:
-        return product(state, inputs.recurrent_kernel, inputs.recurrent_bias, inputs.recurrent_dropout, index)
-
+    from_h = multiply(h, range(2 if options.cell == "gru_reset_before" else count))
     if options.cell == "simple":
-        return activate(from_x(0) + from_h(0)), c
+        return activate(from_x[0] + from_h[0]), c
     if options.cell == "lstm":
-        admit, forget, candidate, emit = (from_x(index) + from_h(index) for index in range(count))
+        admit, forget, candidate, emit = (a + b for a, b in zip(from_x, from_h, strict=True))
         c = gate(forget) * c + gate(admit) * activate(candidate)
         return gate(emit) * activate(c), c
 
-    update, reset = (gate(from_x(index) + from_h(index)) for index in range(2))
-    candidate = from_x(2) + (reset * from_h(2) if options.cell == "gru" else from_h(2, reset * h))
+    update, reset = (gate(from_x[index] + from_h[index]) for index in range(2))
+    candidate = from_x[2] + (
+        reset * from_h[2] if options.cell == "gru" else multiply(reset * h, range(2, 3))[0]
+    )
     # A Keras that draws one mask for all gates drops the state itself, so also where it is carried over.
     if inputs.recurrent_dropout is not None and inputs.recurrent_dropout.shape[0] == 1:
         h = h * inputs.recurrent_dropout[0]

@@ -1,23 +1,21 @@
 #include "tensorflow/binding/kernel.h"
 
 #include <algorithm>
-#include <atomic>
-#include <cstdlib>
 #include <mutex>
 
 #include "base/error.h"
 #include "runtime/computation.h"
-#include "runtime/gpu.h"
 #include "tensorflow/binding/c_api.h"
 #include "tensorflow/binding/caller.h"
 #include "tensorflow/cluster_op.h"
-#include "tensorflow/dump.h"
 #include "tensorflow/importer.h"
+#include "tensorflow/recorder.h"
 
 namespace wootz::tensorflow {
 namespace {
 
 using runtime::Computation;
+using settings::Device;
 
 ClusterFunction function_of(const NodeDef& node) {
   if (node.op == kClusterOp) return ClusterFunction::of(node);
@@ -27,44 +25,36 @@ ClusterFunction function_of(const NodeDef& node) {
 // Runs one node of ours, on the device that its caller allows.
 class Kernel {
  public:
-  explicit Kernel(std::string_view node_def) : Kernel(function_of(NodeDef::parse(node_def))) {
-    // This switch for Wootz's own developers names a folder for the first call of each cluster.
-    const char* folder = std::getenv("_WOOTZ_DUMP");
-    if (folder == nullptr || NodeDef::parse(node_def).op != kClusterOp) return;
-    dump_folder_ = folder;
-    node_to_dump_ = node_def;
-  }
+  explicit Kernel(std::string_view node_def) : Kernel(function_of(NodeDef::parse(node_def)), node_def) {}
 
   std::vector<Tensor> operator()(ir::Operands inputs) {
-    if (!node_to_dump_.empty()) std::call_once(dumped_, [&] { dump(inputs); });
-    if (!caller::wants_cpu()) return anywhere_(inputs);
-    std::call_once(pinned_, [&] {
-      on_cpu_ = std::make_unique<Computation>(title_, anywhere_.graph(), weights_,
-                                              runtime::Placement{.device = settings::Device::kCpu});
-    });
-    return (*on_cpu_)(inputs);
+    Computation& computation = caller::wants_cpu() ? on_cpu() : anywhere_;
+    std::vector<Tensor> outputs = computation(inputs);
+    if (recorder_) recorder_->note(computation.was_on_gpu() ? Device::kGpu : Device::kCpu, inputs, outputs);
+    return outputs;
   }
 
  private:
-  explicit Kernel(ClusterFunction function)
+  Kernel(ClusterFunction function, std::string_view node_def)
       : title_(std::move(function.title)),
         weights_(std::move(function.weights)),
-        anywhere_(title_, std::move(function.graph), weights_, {.deferrable = function.deferrable}) {}
+        anywhere_(title_, std::move(function.graph), weights_, {.deferrable = function.deferrable}),
+        recorder_(Recorder::if_asked(node_def, title_)) {}
 
-  void dump(ir::Operands inputs) const {
-    static std::atomic<int> files = 0;
-    std::filesystem::create_directories(dump_folder_);
-    runtime::gpu::flush();
-    Dump::write(dump_folder_ / text(files++, ".pb"), NodeDef::parse(node_to_dump_), inputs);
+  Computation& on_cpu() {
+    std::call_once(pinned_, [&] {
+      on_cpu_ = std::make_unique<Computation>(title_, anywhere_.graph(), weights_,
+                                              runtime::Placement{.device = Device::kCpu});
+    });
+    return *on_cpu_;
   }
 
   const std::string title_;
   const std::vector<bool> weights_;
   Computation anywhere_;
   std::unique_ptr<Computation> on_cpu_;
-  std::filesystem::path dump_folder_;
-  std::string node_to_dump_;
-  std::once_flag pinned_, dumped_;
+  std::once_flag pinned_;
+  const std::unique_ptr<Recorder> recorder_;
 };
 
 // The deleter of a Buffer that is TensorFlow's. While we hold its tensor, TensorFlow does not write to it.

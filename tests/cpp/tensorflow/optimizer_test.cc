@@ -142,10 +142,13 @@ TEST(Dump, GivesBackTheCall) {
   const GraphDef graph = GraphDef::parse(bytes);
   const std::vector inputs = {Tensor::of<float>({1, 2}, {3, -4})};
   const std::string file = testing::TempDir() + "wootz_dump_test.pb";
-  Dump::write(file, *std::ranges::find(graph.nodes, kClusterOp, &NodeDef::op), inputs);
+  const std::vector outputs = {Tensor::of<float>({1, 2}, {5, 6})};
+  Dump::write(file, *std::ranges::find(graph.nodes, kClusterOp, &NodeDef::op), settings::Device::kCpu, inputs,
+              outputs);
 
   const Dump dump = Dump::read(file);
   EXPECT_TRUE(dump.inputs == inputs);
+  EXPECT_TRUE(dump.outputs == outputs);
   EXPECT_EQ(dump.function.graph.size(), 6);
   std::filesystem::resize_file(file, std::filesystem::file_size(file) - 1);
   EXPECT_THROW(Dump::read(file), Error);
