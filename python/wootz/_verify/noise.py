@@ -4,9 +4,8 @@ Each op runs in float64, so the distance from stock's results has stock's own er
 the place of rounding, and shows what cancellation, kinks and ties make of an error in the last bits.
 """
 
-import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -27,8 +26,23 @@ _PERIOD = 65521
 # These round inside, in proportion to their terms and not to their result, so the noise goes into the terms.
 _SUMMING = re.compile(r"MatMul|Conv|[Ss]um|Mean|AddN|BiasAddGrad|Norm|AvgPool|ScatterNd|Bilinear|Recurrent")
 
-# Bitcast would read other bits. The others compute nothing, and are common enough to be worth sparing.
-_UNTOUCHED = frozenset(("Bitcast", "Identity", "Reshape", "Shape", "ShapeN", "Transpose"))
+# Bitcast would read other bits. The others round nothing, and are common enough to be worth sparing.
+_UNTOUCHED = frozenset(
+    (
+        "Bitcast",
+        "Identity",
+        "Neg",
+        "Relu",
+        "Relu6",
+        "Relu6Grad",
+        "ReluGrad",
+        "Reshape",
+        "Shape",
+        "ShapeN",
+        "Tile",
+        "Transpose",
+    )
+)
 
 
 def variations(function: Function, inputs: Tensors) -> Iterator[Tensors]:
@@ -50,34 +64,32 @@ class _NoisyRounding:
         widens = _operands_to_widen(node, operands)
         if not any(widens):
             return spellings.compute(node, operands)
-        is_sum = _SUMMING.search(node.op) is not None
-        if is_sum:
-            operands = [self._shake(x) if wide else x for x, wide in zip(operands, widens, strict=True)]
-        # Where TensorFlow has no kernel for float64, float32 has to do.
-        with contextlib.suppress(tf.errors.OpError):
-            widened = [
-                tf.cast(x, tf.float64) if wide else x for x, wide in zip(operands, widens, strict=True)
-            ]
-            return [self._round(y) if y.dtype == tf.float64 else y for y in spellings.compute(node, widened)]
-        return spellings.compute(node, operands)
+        pairs = list(zip(operands, widens, strict=True))
+        if _SUMMING.search(node.op):
+            pairs = [(self._with_noise(x, _is_whole) if wide else x, wide) for x, wide in pairs]
+        try:
+            results = spellings.compute(node, [tf.cast(x, tf.float64) if wide else x for x, wide in pairs])
+        except tf.errors.OpError:  # TensorFlow has no such kernel for float64.
+            return spellings.compute(node, [x for x, _ in pairs])
+        # What needs no rounding gets no noise, so moves, maxima and zeros stay exact.
+        return [self._with_noise(y, np.equal) if y.dtype == tf.float64 else y for y in results]
 
-    def _shake(self, tensor: Any) -> Any:
-        """Sums of whole numbers are counts, which every implementation gets right."""
-        x = np.asarray(tensor)
-        return tf.constant(np.where(x == np.rint(x), x, self._with_noise(x)))
+    def _with_noise(self, tensor: Any, is_spared: Callable[[Array, Array], Array]) -> Any:
+        """Returns float32. It goes by pieces that stay in cache, since this is most of a check's time."""
+        exact = np.asarray(tensor).ravel()
+        result = exact.astype(np.float32)
+        factors = self._factors[self._random.integers(_PERIOD) :]
+        for start in range(0, exact.size, _PERIOD):
+            given, piece = exact[start : start + _PERIOD], result[start : start + _PERIOD]
+            noisy = piece * factors[: piece.size]
+            takes_past_one = (np.abs(noisy) > 1) & (np.abs(piece) <= 1)  # It may be a probability.
+            piece[:] = np.where(is_spared(given, piece) | takes_past_one, piece, noisy)
+        return tf.constant(result.reshape(tensor.shape))
 
-    def _round(self, tensor: Any) -> Any:
-        """What needs no rounding gets no noise, and noise takes no probability past 1."""
-        exact = np.asarray(tensor)
-        rounded = exact.astype(np.float32)
-        noisy = self._with_noise(rounded)
-        is_kept = (rounded == exact) | ((np.abs(noisy) > 1) & (np.abs(rounded) <= 1))
-        return tf.constant(np.where(is_kept, rounded, noisy))
 
-    def _with_noise(self, x: Array) -> Array:
-        start = self._random.integers(_PERIOD)
-        noisy: Array = x * np.resize(self._factors[start : start + min(x.size, _PERIOD)], x.shape)
-        return noisy
+def _is_whole(given: Array, _rounded: Array) -> Array:
+    """Sums of whole numbers are counts, which every implementation gets right."""
+    return np.asarray(given == np.rint(given))
 
 
 def _operands_to_widen(node: Node, operands: Tensors) -> list[bool]:

@@ -27,10 +27,10 @@ def _run(cells: list[str]) -> Any:
         def enable_gui(self, gui: str | None = None) -> None:
             """`%matplotlib` asks for an event loop, and there is no one to look at a window."""
 
-    settings = {"HistoryManager": {"enabled": False}, "InteractiveShell": {"xmode": "Plain"}}
-    if not sys.stdout.isatty():
-        settings["InteractiveShell"]["colors"] = "nocolor"
-    shell = Shell.instance(config=Config(settings))
+    settings = Config(
+        HistoryManager={"enabled": False}, InteractiveShell={"xmode": "Plain", "colors": "nocolor"}
+    )
+    shell: Any = Shell.instance(config=settings)
     for cell in cells:
         result = shell.run_cell(cell, store_history=True)
         if isinstance(result.error_in_exec, SystemExit):

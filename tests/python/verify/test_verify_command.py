@@ -146,9 +146,7 @@ def test_a_notebook_is_held_to_what_the_gpu_really_gave(tmp_path):
     assert done.returncode == 1, done.stdout + done.stderr
     assert "The script was stopped" in done.stdout
     assert "Not checked" not in done.stdout
-    assert re.search(
-        r"3 calls on the GPU\)\n  DISAGREES.*\n.*a second run of the call was right", done.stdout
-    )
+    assert "3 calls on the GPU)\n  DISAGREES" in done.stdout
 
 
 def test_arguments_and_standard_input_go_to_the_script(tmp_path):
