@@ -123,7 +123,8 @@ def _replay(kernels: Sequence[Sequence[Path]], folder: Path, gaps: list[str]) ->
             text=True,
             errors="replace",
         )
-        last_words = "".join(f": {line}" for line in done.stderr.strip().splitlines()[-1:])
+        lines = done.stderr.strip().splitlines()
+        last_words = f": {lines[-1]}" if lines and done.returncode > 0 else ""
         trouble = f"the replay {_how_it_ended(done.returncode)}{last_words}" if done.returncode else None
     except KeyboardInterrupt:
         trouble = "the replay was interrupted"

@@ -5,13 +5,10 @@ import numpy as np
 from wootz._verify.values import RESERVE_SHAPE, Array, TensorList, Value, flatten
 
 # Of a result's largest value. Sums of a million floats in two orders differ by about that.
-CLOSE = 1e-4
-
-# Relative: up to 64 times the error of one rounding, and so more than a long sum collects.
-NOISE = 2.0**-18
+_CLOSE = 1e-4
 
 # A result that is all rounding error is a random number, and so is what noise makes of it.
-MARGIN = 8
+_MARGIN = 8
 
 _FEW_ROUNDINGS = 4 * float(np.finfo(np.float32).eps)
 _UNDERFLOW = 16 * float(np.finfo(np.float32).tiny)
@@ -46,7 +43,7 @@ class Difference:
         if replaced is not None and replaced.shape == expected.shape:
             size = min(size, _largest(_gaps(replaced, expected)))
         self._gap = _largest(_gaps(actual, expected, _FEW_ROUNDINGS))
-        self._floor = self._allowed = CLOSE * size + _UNDERFLOW
+        self._floor = self._allowed = _CLOSE * size + _UNDERFLOW
 
     @property
     def is_allowed(self) -> bool:
@@ -59,9 +56,8 @@ class Difference:
         other = _elements(variation, self._form)
         self._unequal = self._unequal[~_unequal(other, self._expected).ravel()[self._unequal]]
         if self._expected.dtype.kind == "f":
-            # The noise of the last few ops is no news, and would drown a small change in a large weight.
-            moved = _largest(_gaps(other, self._expected, 3 * NOISE))
-            self._allowed = max(self._allowed, self._floor + MARGIN * moved)
+            moved = _largest(_gaps(other, self._expected, _FEW_ROUNDINGS))
+            self._allowed = max(self._allowed, self._floor + _MARGIN * moved)
 
     def __str__(self) -> str:
         if self._actual is None:

@@ -12,10 +12,12 @@ import numpy as np
 import tensorflow as tf
 
 from wootz._verify import primitive, spellings, stock
-from wootz._verify.difference import NOISE
 from wootz._verify.function import Function, Node
 from wootz._verify.spellings import Tensors
 from wootz._verify.values import Array
+
+# Relative: up to 64 times the error of one rounding, and so more than a long sum collects.
+_NOISE = 2.0**-18
 
 # Each has the same noise with both signs, so that one of the two tips whatever rounding could have tipped.
 _PAIRS = 4
@@ -46,17 +48,21 @@ _UNTOUCHED = frozenset(
 
 
 def variations(function: Function, inputs: Tensors) -> Iterator[Tensors]:
+    read = {name for node in function.nodes for name, _ in node.inputs}
+    # Noise in a last result would tell nothing, and would drown a small change in a large weight.
+    last = {node for node in function.nodes if node.name not in read}
     for seed in range(_PAIRS):
-        for amplitude in (NOISE, -NOISE):
+        for amplitude in (_NOISE, -_NOISE):
             try:
-                results = stock.run(function, inputs, _NoisyRounding(seed, amplitude))
+                results = stock.run(function, inputs, _NoisyRounding(seed, amplitude, last))
             except tf.errors.InvalidArgumentError:  # Noise can push an index out of its range.
                 continue
             yield results
 
 
 class _NoisyRounding:
-    def __init__(self, seed: int, amplitude: float) -> None:
+    def __init__(self, seed: int, amplitude: float, last: set[Node]) -> None:
+        self._last = last
         self._random = np.random.default_rng(seed)
         self._factors = (1 + amplitude * self._random.uniform(-1, 1, 2 * _PERIOD)).astype(np.float32)
 
@@ -71,6 +77,8 @@ class _NoisyRounding:
             results = spellings.compute(node, [tf.cast(x, tf.float64) if wide else x for x, wide in pairs])
         except tf.errors.OpError:  # TensorFlow has no such kernel for float64.
             return spellings.compute(node, [x for x, _ in pairs])
+        if node in self._last:
+            return [tf.cast(y, tf.float32) if y.dtype == tf.float64 else y for y in results]
         # What needs no rounding gets no noise, so moves, maxima and zeros stay exact.
         return [self._with_noise(y, np.equal) if y.dtype == tf.float64 else y for y in results]
 

@@ -14,7 +14,7 @@ import tensorflow as tf
 from wootz._verify import timing
 from wootz._verify.call import Call
 from wootz._verify.finding import Finding
-from wootz._verify.search import Search
+from wootz._verify.search import Search, UndecidedError
 
 
 def verify(kernels: Sequence[Sequence[Path]], output: Path) -> None:
@@ -62,6 +62,8 @@ def _check_call(call: Call, finding: Finding, is_thorough: bool) -> None:
 
 
 def _cause_of(error: Exception) -> str:
+    if isinstance(error, UndecidedError):
+        return str(error)
     longest = 400  # TensorFlow's errors list all of an op's kernels.
     text = " ".join(f"{type(error).__name__}: {error}".split())
     return text if len(text) <= longest else f"{text[:longest]}..."

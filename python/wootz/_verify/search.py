@@ -10,6 +10,8 @@ import dataclasses
 import itertools
 from collections.abc import Sequence
 
+import numpy as np
+
 from wootz._verify import engine, noise, stock
 from wootz._verify.call import Call
 from wootz._verify.difference import Difference
@@ -20,6 +22,13 @@ from wootz._verify.values import TensorList, Value
 
 # Each level of parts costs a few runs of the whole.
 _PARTS = 12
+
+# TensorFlow's own kernels for these differ on NaN and infinity, as docs/ops.md tells.
+_OPEN_ENDED = ("MaxPool", "TopK")
+
+
+class UndecidedError(Exception):
+    """There is no one answer of stock's to hold a result to."""
 
 
 @dataclasses.dataclass
@@ -73,7 +82,7 @@ class Search:
                 return self._blame(whole)
             remark = "a second run of the call was right"
         except Exception as error:
-            if not whole.disagrees():
+            if isinstance(error, UndecidedError) or not whole.disagrees():
                 raise
             remark = f"the search inside failed: {error}"
         return whole.describe(f" or one before it ({remark})")
@@ -122,9 +131,16 @@ class Search:
         return None
 
     def _blame(self, comparison: Comparison, where: str = "") -> str:
-        """Describes a disagreement that no part has alone, as in a kernel that fuses ops of several."""
+        """Describes a disagreement that no smaller part has: a single op's, or a fused kernel's."""
         function = comparison.function
         if len(function.nodes) <= 1:
+            for node in function.nodes:
+                if node.op.startswith(_OPEN_ENDED) and not all(
+                    np.isfinite(x).all() for x in comparison.inputs
+                ):
+                    raise UndecidedError(
+                        f"{node} got NaN or infinity, on which TensorFlow's own kernels differ"
+                    )
             return comparison.describe(where)
         values = dict(zip(function.inputs, comparison.inputs, strict=True))
         shortest = comparison

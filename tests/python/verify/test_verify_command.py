@@ -94,7 +94,7 @@ def test_first_calls_and_new_shapes_are_recorded(sound, program, calls):
 
 @pytest.fixture(scope="module")
 def faulty(tmp_path_factory):
-    kernels = "convolution,resample,attention,scan_middle,locate_extreme,recurrent_gradient"
+    kernels = "convolution,resample,attention,scan_middle,locate_extreme,pool,recurrent_gradient"
     return verify(tmp_path_factory.mktemp("faulty"), SCRIPTS / "faulty.py", _WOOTZ_SPOIL=kernels)
 
 
@@ -117,7 +117,12 @@ def test_a_spoiled_kernel_is_caught_and_named(faulty, culprit):
 def test_sound_programs_agree_beside_faulty_ones_and_in_a_forked_child(faulty):
     assert "  agrees" in only(faulty, "^sound ")
     assert "  agrees" in only(faulty, "^WootzRecurrent ")
-    assert "DISAGREES with stock TensorFlow in 6 of 8 programs" in faulty.stdout
+    assert "DISAGREES with stock TensorFlow in 6 of 9 programs" in faulty.stdout
+
+
+def test_a_difference_where_stock_has_no_one_answer_is_no_verdict(faulty):
+    paragraph = only(faulty, r"not checked: recorded call 1: 'pooled' \(MaxPool\) got NaN or infinity")
+    assert "agrees" not in paragraph.lower()
 
 
 def test_a_failure_to_record_is_told_and_does_no_harm(faulty):

@@ -87,3 +87,11 @@ def test_another_right_answer_allows_so_much(actual, variation, is_allowed):
 def test_a_list_survives_packing(items):
     again = TensorList.unpack(*items.pack())
     assert repr(again.items) == repr(list(items.items))
+
+
+def test_another_right_answer_counts_where_it_moves_a_weight_by_few_roundings():
+    """As with a tiny learning rate: the change is a few units in the last place of the weight."""
+    difference = Difference(floats(1 + 1e-6), floats(1), replaced=floats(1 - 5e-6))
+    assert not difference.is_allowed
+    difference.allow_for(floats(1 + 2e-6))
+    assert difference.is_allowed

@@ -50,6 +50,11 @@ def largest(x):
 
 
 @tf.function
+def undecided(x):
+    return tf.nn.max_pool2d(ballast(x), 2, 2, "VALID", name="pooled")
+
+
+@tf.function
 def sound(x):
     return ballast(tf.matmul(x, x, name="sound"))
 
@@ -69,6 +74,7 @@ drowned(floats(1, 3, 3, 2))
 attend(floats(2, 8, 4), floats(2, 8, 4), floats(2, 8, 4))
 loop(floats(4, 3))
 largest(floats(3, 4))
+undecided(floats(1, 2, 2, 2) / [1.0, 0.0])
 
 x = floats(2, 3, 2)
 with tf.GradientTape() as tape:
