@@ -54,6 +54,8 @@ def run(arguments: argparse.Namespace) -> int:
         folder = Path(temporary, "calls").absolute()
         folder.mkdir()
         ending = script.run(Path(words[0]), words[1:], folder, arguments.stop_after)
+        # A process that outlives the script then adds nothing to it.
+        folder = folder.rename(folder.with_name("closed"))
         if ending.was_stopped:
             say("The script was stopped. What it had recorded by then is checked.")
         kernels = _calls_by_kernel(folder)

@@ -125,9 +125,16 @@ def test_a_difference_where_stock_has_no_one_answer_is_no_verdict(faulty):
     assert "agrees" not in paragraph.lower()
 
 
-def test_a_failure_to_record_is_told_and_does_no_harm(faulty):
-    assert "unharmed (100, 100)" in faulty.stdout
-    assert re.search("Not checked: unrecorded, .* cannot write .*: File too large", faulty.stdout)
+@pytest.mark.parametrize(
+    ("program", "reason"),
+    [("past_the_bytes", "over 8 GB"), ("unwritten", "File too large"), ("past_the_count", "only 2000 calls")],
+)
+def test_a_failure_to_record_is_told_and_does_no_harm(faulty, program, reason):
+    assert f"{program} is unharmed (100, 100)" in faulty.stdout
+    assert re.search(f"Not checked: {program}, .*{reason}", faulty.stdout)
+
+
+def test_calls_are_checked_though_the_script_failed(faulty):
     assert "Not checked: the rest of the script, which exited with status 3." in faulty.stdout
 
 

@@ -2,6 +2,7 @@
 
 import os
 import resource
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -59,9 +60,9 @@ def sound(x):
     return ballast(tf.matmul(x, x, name="sound"))
 
 
-@tf.function
-def unrecorded(x):
-    return ballast(tf.matmul(x, x, name="unrecorded"))
+def run_unrecorded(name):
+    function = tf.function(lambda x: ballast(tf.matmul(x, x, name=name)), autograph=False)
+    print(name, "is unharmed", function(floats(100, 100)).shape, flush=True)
 
 
 if os.fork() == 0:
@@ -82,6 +83,16 @@ with tf.GradientTape() as tape:
     y = keras.layers.SimpleRNN(2)(x)
 tape.gradient(y, x)
 
+records = Path(os.environ["_WOOTZ_DUMP"])
+with (records / "hole").open("wb") as file:
+    file.truncate(8 * 10**9)
+    run_unrecorded("past_the_bytes")
+    file.truncate(0)
+
 resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
-print("unharmed", unrecorded(floats(100, 100)).shape, flush=True)
+run_unrecorded("unwritten")
+
+for number in range(2000):
+    (records / str(number)).touch()
+run_unrecorded("past_the_count")
 os._exit(3)
