@@ -56,6 +56,7 @@ void require_room(const fs::path& folder, uintmax_t bytes) {
 NodeDef as_cluster(const NodeDef& node, ir::Operands inputs, ir::Operands outputs) {
   ClusterBuilder builder(node.name + "/cluster", {});
   std::vector<Wire> wires;
+  wires.reserve(inputs.size());
   for (int i = 0; i < std::ssize(inputs); ++i) wires.push_back({{"input", i}, inputs[i].dtype()});
   builder.add(node, wires);
   for (int i = 0; i < std::ssize(outputs); ++i) builder.outside({{node.name, i}, outputs[i].dtype(), true});

@@ -174,7 +174,8 @@ def _describe(finding: Finding) -> Iterator[str]:
     yield from (f"  not checked: {reason}" for reason in finding.unchecked)
     if finding.seconds:
         stock, ours = finding.seconds
-        yield f"  speed-up {stock / ours:.1f}x: {ours * 1e3:.2f} ms, and {stock * 1e3:.2f} ms on stock"
+        ratio = format(stock / ours, ".1f" if stock >= ours else ".2g")
+        yield f"  speed-up {ratio}x: {ours * 1e3:.2f} ms, and {stock * 1e3:.2f} ms on stock"
     elif finding.why_untimed:
         yield f"  not timed: {finding.why_untimed}"
 

@@ -75,7 +75,7 @@ def test_right_answers_agree_and_are_timed_after_ctrl_c(sound):
     assert "The script was stopped" in sound.stdout
     assert len(programs(sound)) == 7
     for paragraph in programs(sound):
-        assert re.search(r"agrees: the largest difference is \d.*\n  speed-up \d+\.\dx", paragraph)
+        assert re.search(r"agrees: the largest difference is \d.*\n  speed-up [\d.]+x", paragraph)
 
 
 @pytest.mark.parametrize("program", ["/fit/", "^Log "])

@@ -75,7 +75,7 @@ drowned(floats(1, 3, 3, 2))
 attend(floats(2, 8, 4), floats(2, 8, 4), floats(2, 8, 4))
 loop(floats(4, 3))
 largest(floats(3, 4))
-undecided(floats(1, 2, 2, 2) / [1.0, 0.0])
+undecided(tf.reshape([1.0, 2.0, 3.0, np.nan], [1, 2, 2, 1]))
 
 x = floats(2, 3, 2)
 with tf.GradientTape() as tape:
