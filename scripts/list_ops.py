@@ -31,6 +31,17 @@ NOTES = """
 | `TopKV2` | NaN ranks above every number. The result is always sorted |
 | `StatelessRandomNormalV2` | The same stream, up to rounding. Uniform draws are equal bit for bit |
 
+## Where Wootz differs
+
+| Case | TensorFlow | Wootz |
+|---|---|---|
+| A filter has NaN or infinity, and meets zero padding | NaN | Leaves the padding out of the sum |
+| The gradients of a dilated `Conv2D` | An error, except with oneDNN | Computes them |
+| The gradient of a convolution whose input or output is empty | Sometimes uninitialised memory | Zeros |
+| `GatherNd`, `ScatterNd` or a segment sum has ids, but an empty result | May raise an error | That result |
+| A zero from `Relu`, `Sign`, `Maximum` and the like, given -0 | | May have the other sign |
+| A result below 2^-126 | Zero | Zero on the CPU; a GPU may keep it |
+
 ## Attention
 
 A product, a softmax and the product after it run as one kernel, and their gradients as another, so the matrix
