@@ -29,6 +29,7 @@ class Case(Protocol):
         """Builds everything afresh from the seed, and passes each input and weight through `jitter`.
 
         What it raises is compared by class. To go on after an error, return the class's name as a result.
+        NotImplementedError says that stock has no kernel for the case.
         """
 
 

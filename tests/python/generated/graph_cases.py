@@ -44,6 +44,8 @@ class GraphCase:
             try:
                 results |= {f"call {number}, {name}": x for name, x in call().items()}
             except tf.errors.OpError as error:
+                if "not yet support" in error.message:
+                    raise NotImplementedError(error.message.splitlines()[-2]) from None
                 results[f"call {number}"] = type(error).__name__
                 if draft.variables:
                     break  # Which writes came before the error is open.

@@ -18,6 +18,7 @@ class Verdict(enum.Enum):
     SAME_ERROR = "same class of error"
     ILL_CONDITIONED = "too ill-conditioned to judge"
     LIKE_OTHER_STOCK = "stock disagrees with itself"
+    STOCK_LACKS = "stock has no kernel for it"
     STOCK_BROKE = "stock crashed or hung"
     DIFFERENT = "DIFFERENT"
     BROKE = "CRASHED OR HUNG"

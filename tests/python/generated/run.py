@@ -113,6 +113,8 @@ class Runner:
                 opinion, _ = _judge_with_jitter(ours, other, JITTERS[::3], functools.partial(again, name))
                 if opinion is not Verdict.DIFFERENT:
                     return Verdict.LIKE_OTHER_STOCK, f"{reason}\nAgainst {words}: {opinion.value}"
+        if stock.error == NotImplementedError.__name__ and not ours.error:
+            return Verdict.STOCK_LACKS, stock.details
         return verdict, reason
 
 

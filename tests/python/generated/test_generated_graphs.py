@@ -18,10 +18,12 @@ class FaultyCase:
     description = "goes wrong on purpose"
 
     def __init__(self, **faults):
-        self._fault = faults.get(os.environ.get("WOOTZ_DEVICE")) if os.environ["WOOTZ"] == "on" else None
+        self._fault = faults.get(os.environ["WOOTZ_DEVICE"] if os.environ["WOOTZ"] == "on" else "stock")
 
     def run(self, jitter=unchanged):
         values = jitter(np.linspace(1, 2, 50, dtype="float32"))
+        if self._fault == "lack":
+            raise NotImplementedError
         if self._fault == "spoil":
             values[7] *= 1.0001
         elif self._fault == "fall back":
@@ -66,6 +68,11 @@ def test_a_spoiled_result_is_reported(runner):
     assert all(verdict is Verdict.DIFFERENT for verdict, _ in findings.values())
     assert "1 of [50] differ; at [7]" in findings["cpu"][1]
     assert runner.engine_verdicts["cpu"][Verdict.DIFFERENT] == 0
+
+
+def test_what_stock_cannot_run_is_no_pass(runner):
+    assert runner.check({"stock": "lack"})["cpu"][0] is Verdict.STOCK_LACKS
+    assert runner.check({"cpu": "lack"})["cpu"][0] is Verdict.DIFFERENT
 
 
 def test_a_crash_and_a_hang_are_reported(runner, monkeypatch):
