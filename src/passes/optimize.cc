@@ -1,8 +1,10 @@
 #include "ir/ops/control.h"
 #include "ir/ops/indexing.h"
 #include "ir/ops/recurrent.h"
+#include "ir/ops/softmax.h"
 #include "passes/fusion.h"
 #include "passes/passes.h"
+#include "passes/prune.h"
 #include "passes/rewrite.h"
 #include "passes/schedule.h"
 
@@ -37,7 +39,7 @@ Graph run_throughout(const Graph& graph, Pass pass) {
 }
 
 // In a loop a product is not the head of a chain: by itself, it can keep its weights packed.
-Graph fuse_chains(const Graph& graph) { return form_chains(prune(sink_broadcasts(graph))); }
+Graph fuse_chains(const Graph& graph) { return form_chains(pruned(sink_broadcasts(graph))); }
 
 }  // namespace
 
@@ -47,13 +49,17 @@ Graph optimize(Graph graph, FunctionRef<void(const char* pass, const Graph&)> ob
     graph = run_throughout(graph, pass);
     observe(name, graph);
   };
+  const auto drop_dead_nodes = [&] {
+    graph = pruned(has_regions(graph) ? run_on_regions(graph, &prune) : std::move(graph));
+    observe("prune", graph);
+  };
   const auto tidy = [&] {
     if (has_regions(graph)) run("trim", &trim);
-    run("prune", &prune);
+    drop_dead_nodes();
     run("fold", &fold);
     run("simplify", &simplify);
     run("share", &share);
-    run("prune", &prune);
+    drop_dead_nodes();
   };
   tidy();
   if (has(graph, kRecurrent)) run("cut_steps", &cut_steps);
@@ -63,16 +69,16 @@ Graph optimize(Graph graph, FunctionRef<void(const char* pass, const Graph&)> ob
     tidy();
   }
   run("reroll", &reroll);
-  run("prune", &prune);
+  drop_dead_nodes();
   if (has_regions(graph) && threads > 0)
     run("split_rows", [&](const Graph& stage) { return split_rows(stage, threads); });
-  run("fuse_attention", &fuse_attention);
+  if (has(graph, kSoftmax) || has_regions(graph)) run("fuse_attention", &fuse_attention);
   if (has_regions(graph)) graph = run_on_regions(graph, &fuse_chains);
   graph = fuse(graph);
   observe("fuse", graph);
-  run("prune", &prune);
+  drop_dead_nodes();
   if (threads > 0 && has(graph, kScatterAdd)) {
-    graph = prune(attach_scatters(graph));
+    graph = pruned(attach_scatters(graph));
     observe("attach_scatters", graph);
   }
   run("schedule", &schedule);

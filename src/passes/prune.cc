@@ -1,3 +1,5 @@
+#include "passes/prune.h"
+
 #include "ir/ops/recurrent.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
@@ -37,16 +39,19 @@ std::vector<int> find_order(const Graph& graph, ValueMap<bool>& read) {
   return order;
 }
 
-}  // namespace
+bool keeps_unread_reserve(const Graph& graph, int id, const ValueMap<bool>& read) {
+  const Node& node = graph.node(id);
+  return node.is(kRecurrent) && !read[{id, recurrent::kReserve}] &&
+         RecurrentOptions::of(node.attributes).keep_reserve;
+}
 
-Graph prune(const Graph& graph) {
+Graph copy_in_order(const Graph& graph, const std::vector<int>& order, const ValueMap<bool>& read) {
   Builder builder(Graph::Kind::kFixed);
   ValueMap<Value> mapped(graph);
-  ValueMap<bool> read(graph);
   copy_inputs(builder, graph, mapped);
-  for (const int id : find_order(graph, read)) {
+  for (const int id : order) {
     const Node& node = graph.node(id);
-    if (node.is(kRecurrent) && !read[{id, recurrent::kReserve}]) {
+    if (keeps_unread_reserve(graph, id, read)) {
       RecurrentOptions options = RecurrentOptions::of(node.attributes);
       options.keep_reserve = false;
       builder.set_source(node.source);
@@ -56,6 +61,23 @@ Graph prune(const Graph& graph) {
     }
   }
   return std::move(builder).finish(mapped.at(graph.outputs()));
+}
+
+}  // namespace
+
+Graph prune(const Graph& graph) {
+  ValueMap<bool> read(graph);
+  return copy_in_order(graph, find_order(graph, read), read);
+}
+
+Graph pruned(Graph graph) {
+  ValueMap<bool> read(graph);
+  const std::vector<int> order = find_order(graph, read);
+  auto next = static_cast<int>(graph.inputs().size());
+  const bool is_in_order = std::ranges::all_of(order, [&](int id) {
+    return graph.node(id).is(kInput) || (id == next++ && !keeps_unread_reserve(graph, id, read));
+  });
+  return is_in_order && next == graph.size() ? std::move(graph) : copy_in_order(graph, order, read);
 }
 
 }  // namespace wootz::passes
