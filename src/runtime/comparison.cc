@@ -46,13 +46,14 @@ double norm_of(const Tensor& tensor) {
   return std::sqrt(sum);
 }
 
-// The noise follows from the value, so ties stay ties. Whole numbers may be ids, and stay as they are.
+// The noise follows from the value, so ties stay ties. Small whole numbers may be ids, and stay as they are.
 Tensor with_noise(const Tensor& tensor, float noise, uint32_t seed) {
   Tensor noisy = tensor.clone();
   for (float& value : noisy.values<float>()) {
     uint32_t bits = (std::bit_cast<uint32_t>(value) + seed * 0x632be5abU) * 0x9e3779b1U;
     bits = (bits ^ bits >> 15) * 0x85ebca6bU;
-    if (value != std::trunc(value)) value *= 1 + noise * (static_cast<float>(bits) * 0x1p-31F - 1);
+    if (value != std::trunc(value) || std::abs(value) > 0x1p24F)
+      value *= 1 + noise * (static_cast<float>(bits) * 0x1p-31F - 1);
   }
   return noisy;
 }

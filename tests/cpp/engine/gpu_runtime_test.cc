@@ -409,6 +409,15 @@ TEST(Comparison, TellsRoundingFromErrors) {
   EXPECT_THAT(mismatch(outputs), HasSubstr("has 1 other elements"));
 }
 
+TEST(Comparison, FloatsTooLargeToBeIdsGetNoise) {
+  const Tensors inputs = {list<float>({1e30F, 1.000001e30F})};
+  const auto difference = [](Operands in) {
+    return Tensors{list<float>({in[0].data<float>()[1] - in[0].data<float>()[0]})};
+  };
+  EXPECT_FALSE(runtime::find_mismatch(inputs, {false}, Tensors{list<float>({1.1e24F})}, difference));
+  EXPECT_TRUE(runtime::find_mismatch(inputs, {false}, Tensors{list<float>({1e29F})}, difference));
+}
+
 // Each test has weights of another size class, and so verdicts of its own.
 class Auto : public WithGpu {
  protected:
