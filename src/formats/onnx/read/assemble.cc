@@ -5,6 +5,7 @@
 
 #include "formats/onnx/read/notation.h"
 #include "formats/onnx/read/translation.h"
+#include "formats/permuted.h"
 #include "ir/ops/layout.h"
 #include "ir/splice.h"
 #include "passes/passes.h"
@@ -14,33 +15,6 @@ namespace {
 
 // What decides a shape or a branch is computed by the plain references, in each run that has new inputs.
 constexpr int64_t kMostDecidingWeights = 1 << 16;
-
-// The references would take seconds over a large model's filters.
-Tensor permuted(const Tensor& x, const Dims& order) {
-  constexpr int64_t kLine = 16;  // So many neighbours are written at once.
-  const Dims own_strides = row_major_strides(x.shape());
-  Shape shape;
-  Dims strides;
-  for (const int64_t axis : order) {
-    shape.push_back(x.shape()[axis]);
-    strides.push_back(own_strides[axis]);
-  }
-  Tensor y(DType::kFloat32, shape);
-  const int64_t width = shape.back(), step = strides.back();
-  for (int64_t first = 0; first < width && y.count() > 0; first += kLine) {
-    Dims place(shape.size());
-    const int64_t length = std::min(kLine, width - first);
-    for (int64_t from = first * step, to = first; to < y.count(); to += width) {
-      for (int64_t i = 0; i < length; ++i) y.data<float>()[to + i] = x.data<float>()[from + i * step];
-      for (int64_t axis = shape.rank() - 2; axis >= 0; --axis) {
-        from += strides[axis];
-        if (++place[axis] < shape[axis]) break;
-        from -= std::exchange(place[axis], 0) * strides[axis];
-      }
-    }
-  }
-  return y;
-}
 
 class Assembler {
  public:

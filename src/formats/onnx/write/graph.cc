@@ -3,34 +3,10 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "formats/permuted.h"
 
 namespace wootz::formats::onnx::writing {
 namespace {
-
-Tensor permuted(const Tensor& from, const Dims& order) {
-  const Dims whole = row_major_strides(from.shape());
-  Shape shape;
-  Dims strides;
-  for (const int64_t axis : order) {
-    shape.push_back(from.shape()[axis]);
-    strides.push_back(whole[axis]);
-  }
-  Tensor to(from.dtype(), shape);
-  visit_dtype(from.dtype(), [&]<typename T>(T) {
-    Dims place(shape.size(), 0);
-    const T* source = from.data<T>();
-    int64_t offset = 0;
-    for (T& element : to.values<T>()) {
-      element = source[offset];
-      for (int64_t axis = shape.rank() - 1; axis >= 0; --axis) {
-        offset += strides[axis];
-        if (++place[axis] < shape[axis]) break;
-        offset -= std::exchange(place[axis], 0) * strides[axis];
-      }
-    }
-  });
-  return to;
-}
 
 // The same for two nodes only if they compute the same.
 std::string key_of(const Node& node) {
