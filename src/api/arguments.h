@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "api/boundary.h"
 #include "ir/ops/activation.h"
 #include "nn/argument.h"
@@ -22,6 +24,13 @@ inline wootz_status build_on(const char* function, wootz_value* x, const char* n
   return build_from(function, x, name, y, [&](wootz_graph& graph, ir::Term operand) {
     return work({graph.network, operand, name});
   });
+}
+
+inline bool holds_exactly(DType dtype, double number) {
+  if (dtype == DType::kFloat32) return true;
+  if (dtype == DType::kBool) return number == 0 || number == 1;
+  const double limit = dtype == DType::kInt32 ? 0x1p31 : 0x1p63;
+  return number == std::floor(number) && -limit <= number && number < limit;
 }
 
 // The engine has one more, kExponential, before the last three.

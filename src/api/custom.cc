@@ -7,6 +7,7 @@
 
 #include "api/boundary.h"
 #include "ir/ops/training.h"
+#include "ir/splice.h"
 #include "vulkan/spirv.h"
 
 using namespace wootz;
@@ -113,31 +114,6 @@ class Building {
   static inline thread_local std::vector<std::string> names;
 };
 
-// The graph from `arguments`, which may be any values, to `results`.
-ir::Graph cut_between(const ir::Graph& graph, const ir::Values& arguments, const ir::Values& results) {
-  ir::Builder builder(ir::Graph::Kind::kGeneric);
-  ir::ValueMap<ir::Value> mapped(graph);
-  for (const ir::Value argument : arguments)
-    mapped[argument] = builder.input({graph.dtype(argument), std::nullopt});
-  std::vector<bool> is_needed(graph.size());
-  const auto need = [&](ir::Value value) {
-    if (mapped[value] == ir::Value{}) is_needed[value.node] = true;
-  };
-  std::ranges::for_each(results, need);
-  for (int id = graph.size() - 1; id >= 0; --id) {
-    if (is_needed[id]) std::ranges::for_each(graph.node(id).operands, need);
-  }
-  for (int id = 0; id < graph.size(); ++id) {
-    const ir::Node& node = graph.node(id);
-    if (!is_needed[id]) continue;
-    require(!node.is(ir::kInput),
-            "it may use only its arguments and constants: no other input, weight or random draw");
-    builder.set_source(node.source);
-    mapped.set(id, builder.add_all(*node.op, mapped.at(node.operands), node.attributes));
-  }
-  return std::move(builder).finish(mapped.at(results));
-}
-
 // The user builds in the op's own graph, on stand-ins: only there is it known how the sizes that are not
 // fixed go together.
 ir::Region build_gradient(wootz_graph& graph, Gradients::Entry gradient, const ir::Terms& inputs,
@@ -173,7 +149,12 @@ ir::Region build_gradient(wootz_graph& graph, Gradients::Entry gradient, const i
     }
     results.push_back((result ? *result : ir::filled_like(input.term, 0)).value);
   }
-  return std::make_shared<const ir::Graph>(cut_between(graph.network.builder().graph(), stand_ins, results));
+  ir::Region region;
+  within("it may use only its arguments and constants, and no other input, weight or random draw", [&] {
+    region =
+        std::make_shared<const ir::Graph>(ir::extract(graph.network.builder().graph(), stand_ins, results));
+  });
+  return region;
 }
 
 ir::Terms add_custom(wootz_graph& graph, const ir::CustomOp& op, const ir::Terms& inputs) {

@@ -1,6 +1,6 @@
 // Graphs, and their leaves.
 
-#include "api/boundary.h"
+#include "api/arguments.h"
 
 using namespace wootz;
 using namespace wootz::api;
@@ -13,12 +13,6 @@ wootz_status add_leaf(const char* function, wootz_graph* graph, wootz_value** le
     wootz_value*& place = out(leaf, name);
     build(given(graph, "graph"), {&place, 1}, [&] { return ir::Terms(work(graph->network)); });
   });
-}
-
-bool holds_exactly(DType dtype, double number) {
-  if (dtype == DType::kFloat32) return true;
-  const double limit = dtype == DType::kBool ? 2 : std::ldexp(1, static_cast<int>(8 * size_of(dtype) - 1));
-  return number == std::floor(number) && number < limit && number >= (dtype == DType::kBool ? 0 : -limit);
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "nn/ops.h"
 
 #include <array>
-#include <cmath>
 
 #include "api/arguments.h"
 #include "ir/autodiff.h"
@@ -59,13 +58,6 @@ Term with_kept_sizes(const Argument& x, const Dims& given, int64_t shift) {
     sizes.push_back(is_kept ? size_along(x, axis - shift) : x.indices({given[axis]}));
   }
   return ir::concatenate(sizes, 0);
-}
-
-bool holds_exactly(DType dtype, double number) {
-  if (dtype == DType::kFloat32) return true;
-  if (dtype == DType::kBool) return number == 0 || number == 1;
-  const double limit = dtype == DType::kInt32 ? 0x1p31 : 0x1p63;
-  return number == std::floor(number) && -limit <= number && number < limit;
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ Values copy_ancestors(Builder& builder, const Graph& graph, const Values& from, 
   for (int id = 0; id < graph.size(); ++id) {
     if (!is_needed[id]) continue;
     Node node = graph.node(id);
-    if (node.is(kInput)) fail(ErrorCode::kInternal, node.label(), " is needed, but is not given");
+    if (node.is(kInput)) fail(ErrorCode::kInvalidArgument, node.label(), " is needed, but is not given");
     node.operands = mapped.at(node.operands);
     builder.set_source(scope.empty() || node.source.empty() ? scope + node.source
                                                             : scope + '/' + node.source);
