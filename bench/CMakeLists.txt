@@ -17,3 +17,6 @@ endif()
 find_package(ZLIB REQUIRED)
 add_executable(wootz_native native.cc)
 target_link_libraries(wootz_native PRIVATE wootz ZLIB::ZLIB)
+
+add_executable(wootz_large_graphs large_graphs/main.cc large_graphs/compiling.cc large_graphs/rewriting.cc)
+target_link_libraries(wootz_large_graphs PRIVATE wootz_tensorflow)

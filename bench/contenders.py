@@ -44,10 +44,7 @@ class Server:
         self._models: list[str] = self._read("models")["models"]
 
     def choose(self, names: Sequence[str]) -> Sequence[str]:
-        """Returns the names, or all if there are none. Exits if one is unknown."""
-        if unknown := [name for name in names if name not in self._models]:
-            sys.exit(f"no such model: {', '.join(unknown)}. The models are {', '.join(self._models)}")
-        return names or self._models
+        return choose(names, self._models)
 
     def measure(self, name: str) -> Measurement:
         print(name, file=self._process.stdin, flush=True)
@@ -70,21 +67,26 @@ class Contender:
     def run(self, script: Path, arguments: Sequence[str] = ()) -> list[Measurement]:
         """Returns the script's measurements, in order. Exits with the script's error if it fails."""
         with tempfile.NamedTemporaryFile(suffix=".json") as report:
-            environment = self._environment() | {"WOOTZ_REPORT": report.name}
-            command = [self.python, str(script), *arguments]
-            try:
-                done = subprocess.run(command, env=environment, capture_output=True, text=True)
-            except OSError as error:
-                sys.exit(f"cannot run {self.python}: {error.strerror}")
+            lines = self.with_settings(WOOTZ_REPORT=report.name).read(script, arguments, "ms")
             programs = json.loads(Path(report.name).read_text() or "{}").get("programs", [])
-        if done.returncode:
-            sys.exit(f"{done.stderr[-2000:]}\n{script.stem} failed with {self.python} and {self.settings}")
-
-        lines = [line for line in done.stdout.splitlines() if line.startswith('{"ms"')]
         if not lines:
             sys.exit(f"{script} printed no measurement: it must call `measure` of workloads/common.py")
         calls = sum(program["calls"] for program in programs)
-        return [Measurement(**json.loads(line), engine_calls=calls) for line in lines]
+        return [Measurement(**line, engine_calls=calls) for line in lines]
+
+    def read(self, script: Path, arguments: Sequence[str], first_key: str) -> list[Any]:
+        """Returns the script's lines of JSON with this key. Exits with the script's error if it fails."""
+        command = [self.python, str(script), *arguments]
+        try:
+            done = subprocess.run(command, env=self._environment(), capture_output=True, text=True)
+        except OSError as error:
+            sys.exit(f"cannot run {self.python}: {error.strerror}")
+        if done.returncode:
+            sys.exit(f"{done.stderr[-2000:]}\n{script.stem} failed with {self.python} and {self.settings}")
+        return [json.loads(line) for line in done.stdout.splitlines() if line.startswith(f'{{"{first_key}"')]
+
+    def with_settings(self, **settings: str) -> "Contender":
+        return replace(self, settings={**self.settings, **settings})
 
     @contextlib.contextmanager
     def serve(self, script: Path) -> Iterator[Server]:
@@ -109,6 +111,13 @@ WOOTZ = Contender(sys.executable, {"WOOTZ": "on"})
 def require_wootz() -> None:
     if not importlib.util.find_spec("wootz"):
         sys.exit(f"wootz is not installed for {sys.executable}")
+
+
+def choose(names: Sequence[str], models: Sequence[str]) -> Sequence[str]:
+    """Returns the names, or all the models if there are none. Exits if one is unknown."""
+    if unknown := [name for name in names if name not in models]:
+        sys.exit(f"no such model: {', '.join(unknown)}. The models are {', '.join(models)}")
+    return names or models
 
 
 def best(runs: Sequence[Measurement]) -> Measurement:
@@ -148,3 +157,10 @@ def add_rounds_option(parser: argparse.ArgumentParser, default: int) -> None:
 def drifts(ours: Measurement, stock: Measurement) -> list[float]:
     """Returns how far each epoch's loss is from stock's, as a fraction of it."""
     return [abs(a / b - 1) for a, b in zip(ours.losses, stock.losses, strict=True)]
+
+
+def conclude(checks: Mapping[str, bool]) -> int:
+    """Prints whether each claim holds, and returns the exit status."""
+    for claim, holds in checks.items():
+        print(f"{'ok' if holds else 'MISSED':6} {claim}", flush=True)
+    return int(not all(checks.values()))

@@ -8,7 +8,7 @@ Apple's forums: the legacy Adam has no kernel for float64; an epoch on constant 
 import argparse
 import sys
 
-from contenders import WORKLOADS, add_rounds_option, drifts, take_turns
+from contenders import WORKLOADS, add_rounds_option, conclude, drifts, take_turns
 
 # The most that recurrent dropout may multiply the time of a step by.
 DROPOUT_COST = 1.5
@@ -47,9 +47,7 @@ def main() -> int:
         "constant tensors give stock's losses": follows_stock("constant_tensors", DRIFT),
         f"constant tensors take {our_mb:.0f} MB (at most stock's {their_mb:.0f})": our_mb <= their_mb,
     }
-    for claim, holds in checks.items():
-        print(f"{'ok' if holds else 'MISSED':6} {claim}")
-    return int(not all(checks.values()))
+    return conclude(checks)
 
 
 if __name__ == "__main__":
