@@ -1,5 +1,6 @@
 #include "ir/ops/shape_arithmetic.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -29,13 +30,23 @@ DTypes range_dtypes(const Call& call) {
   return {call.dtype(0)};
 }
 
+float range_length(float start, float limit, float step) { return std::ceil((limit - start) / step); }
+
+// Unsigned, since two integers may be further apart than the largest.
+uint64_t range_length(int64_t start, int64_t limit, int64_t step) {
+  const auto distance = [](int64_t a, int64_t b) {
+    return static_cast<uint64_t>(std::max(a, b)) - static_cast<uint64_t>(std::min(a, b));
+  };
+  return start == limit ? 0 : (distance(start, limit) - 1) / distance(0, step) + 1;
+}
+
 template <typename T>
 Tensor make_range(T start, T limit, T step) {
   require(step > 0 ? start <= limit : step < 0 && start >= limit, "the step ", step, " does not lead from ",
           start, " to ", limit);
-  using Exact = std::conditional_t<std::is_integral_v<T>, long double, T>;
-  const Exact count =
-      std::ceil((static_cast<Exact>(limit) - static_cast<Exact>(start)) / static_cast<Exact>(step));
+  using Bound = std::conditional_t<std::is_integral_v<T>, int64_t, T>;
+  using Exact = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  const Exact count = range_length(Bound{start}, Bound{limit}, Bound{step});
   require(count <= static_cast<Exact>(kMaxCount), "the range from ", start, " to ", limit, " is too long");
   Tensor range(dtype_of<T>(), {static_cast<int64_t>(count)});
   for (int64_t i = 0; i < range.count(); ++i) {

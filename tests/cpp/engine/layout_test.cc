@@ -94,6 +94,19 @@ TEST(Layout, ShapeArithmetic) {
       gives({list<int32_t>({7}), list<int32_t>({0}), list<int32_t>({-3})}, with(kRange, {}), {3}, {7, 4, 1}));
 }
 
+TEST(Layout, RangesOfWideIntegersAreExact) {
+  const auto range = [](int64_t start, int64_t limit, int64_t step) {
+    return plainly({list<int64_t>({start}), list<int64_t>({limit}), list<int64_t>({step})},
+                   with(kRange, {}))[0]
+        .indices();
+  };
+  constexpr int64_t kFar = int64_t{1} << 60;  // Where doubles are 256 apart.
+  EXPECT_EQ(range(kFar + 1, kFar + 6, 2), (Dims{kFar + 1, kFar + 3, kFar + 5}));
+  EXPECT_EQ(range(INT64_MIN, INT64_MAX, INT64_MAX), (Dims{INT64_MIN, -1, INT64_MAX - 1}));
+  EXPECT_EQ(range(INT64_MAX, INT64_MIN, INT64_MIN), (Dims{INT64_MAX, -1}));
+  EXPECT_EQ(range(kFar, kFar, -1), Dims{});
+}
+
 TEST(Layout, ErrorsGiveTheOpAndTheValues) {
   const Tensor x = counting({2, 3});
   EXPECT_EQ(rejection({x}, with(kReshape, {{4}})),
