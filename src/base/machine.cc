@@ -1,7 +1,10 @@
 #include "base/machine.h"
 
 #include <algorithm>
+#include <array>
 #include <fstream>
+#include <string>
+#include <string_view>
 #include <thread>
 
 #include "base/shape.h"
@@ -36,10 +39,20 @@ void set_float_control(uint64_t bits) { asm volatile("msr fpcr, %0" : : "r"(bits
 #endif
 
 #if defined(__APPLE__)
+// A fact about one kind of core, or zeros. Level 0 is the fastest kind.
+template <typename T>
+T read_of_level(int level, const char* fact) {
+  T value{};
+  size_t size = sizeof value;
+  const std::string name = "hw.perflevel" + std::to_string(level) + '.' + fact;
+  return sysctlbyname(name.c_str(), &value, &size, nullptr, 0) == 0 ? value : T{};
+}
+
+// On an M5 Pro the performance cores are the second level, and twice as many as the first.
 int allowed_cpus() {
-  int count = 0;
-  size_t size = sizeof count;
-  return sysctlbyname("hw.perflevel0.logicalcpu", &count, &size, nullptr, 0) == 0 ? count : 0;
+  const auto second = read_of_level<std::array<char, 64>>(1, "name");
+  const bool is_second_fast = std::string_view(second.data()) == "Performance";
+  return read_of_level<int>(0, "logicalcpu") + (is_second_fast ? read_of_level<int>(1, "logicalcpu") : 0);
 }
 #else
 // The control group's share of CPU time, in CPUs, or 0 if there is no limit.
