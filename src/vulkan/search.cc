@@ -97,12 +97,23 @@ bool has_halves(const Adapter& adapter) {
   return narrow.shaderFloat16 != 0;
 }
 
+// Needs Vulkan 1.2.
+VkPhysicalDeviceDriverProperties driver_of(VkPhysicalDevice handle) {
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it in.
+  VkPhysicalDeviceDriverProperties driver = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
+  VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                                     .pNext = &driver};
+  vkGetPhysicalDeviceProperties2(handle, &all);
+  return driver;
+}
+
 // Throws kUnsupported if the device will not do.
 Adapter examine(VkPhysicalDevice handle) {
   VkPhysicalDeviceProperties properties;
   vkGetPhysicalDeviceProperties(handle, &properties);
   Adapter adapter = {.handle = handle, .name = properties.deviceName, .type = properties.deviceType};
   need(properties.apiVersion >= VK_API_VERSION_1_2, adapter, "Vulkan 1.2");
+  check_driver(driver_of(handle).driverID, properties.driverVersion);
   adapter.driver = text(adapter.name, ' ', properties.driverVersion, ' ');
   for (const uint8_t byte : properties.pipelineCacheUUID) adapter.driver += text(std::hex, int{byte});
   check_features(adapter);
@@ -125,11 +136,7 @@ Candidate introduce(VkPhysicalDevice handle) {
   vkGetPhysicalDeviceProperties(handle, &properties);
   std::string driver = text("version ", properties.driverVersion);
   if (properties.apiVersion >= VK_API_VERSION_1_2) {
-    // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it in.
-    VkPhysicalDeviceDriverProperties named = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
-    VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
-                                       .pNext = &named};
-    vkGetPhysicalDeviceProperties2(handle, &all);
+    const VkPhysicalDeviceDriverProperties named = driver_of(handle);
     driver = text(named.driverName, ' ', named.driverInfo);
   }
   return {.name = properties.deviceName,
@@ -167,6 +174,14 @@ Search search() {
 }
 
 }  // namespace
+
+// Older ones leave a specialisation constant at its default if it sizes an array, as many of ours do.
+void check_driver(VkDriverId driver, uint32_t version) {
+  constexpr uint32_t kOldestMoltenVk = 1'03'00;  // Its numbers are decimal.
+  if (driver != VK_DRIVER_ID_MOLTENVK || version >= kOldestMoltenVk) return;
+  fail(ErrorCode::kUnsupported, "MoltenVK ", version / 10000, '.', version / 100 % 100, '.', version % 100,
+       " is too old: Wootz needs 1.3.0");
+}
 
 const Search& shared_search() {
   pid_t nobody = 0;

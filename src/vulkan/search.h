@@ -24,6 +24,9 @@ struct Search {
   std::string rejections;  // Those of the candidates, or else why there are none.
 };
 
+// Throws kUnsupported for a driver that would take the shaders, and compute other values.
+void check_driver(VkDriverId driver, uint32_t version);
+
 // The process's. The first call starts Vulkan.
 const Search& shared_search();
 

@@ -8,6 +8,7 @@
 #include "engine/gpu_harness.h"
 #include "vulkan/device.h"
 #include "vulkan/pacing.h"
+#include "vulkan/search.h"
 
 namespace wootz::test {
 namespace {
@@ -45,6 +46,13 @@ TEST_F(Vulkan, BlocksAreRecycledWithinTheBudget) {
   EXPECT_NE(pool.take(Block::Kind::kTensors, 3 * kMegabyte)->serial(), first);
   EXPECT_EQ(pool.use().current, 0);
   EXPECT_EQ(pool.use().peak, 4 * kMegabyte);
+}
+
+TEST(Drivers, AMoltenVkThatCannotSizeArraysIsRefused) {
+  EXPECT_THAT([] { vulkan::check_driver(VK_DRIVER_ID_MOLTENVK, 10211); },
+              ThrowsMessage<Error>("MoltenVK 1.2.11 is too old: Wootz needs 1.3.0"));
+  EXPECT_NO_THROW(vulkan::check_driver(VK_DRIVER_ID_MOLTENVK, 10300));
+  EXPECT_NO_THROW(vulkan::check_driver(VK_DRIVER_ID_MESA_LLVMPIPE, 1));
 }
 
 TEST(FreeMemory, IsPartOfWhatThereIs) {
