@@ -53,6 +53,9 @@ if(architecture MATCHES "^(x86_64|AMD64|amd64)$")
   wootz_instruction_set(sse4 SSE4 HWY_SSE4)
 elseif(architecture MATCHES "^(aarch64|arm64)$")
   wootz_instruction_set(neon NEON "")
+  # Highway's pragma names this extension, of which no instruction is used. GCC would not inline a vector's
+  # constructor into one that lacks it, such as std::array's.
+  target_compile_options(wootz_neon PRIVATE $<$<CXX_COMPILER_ID:GNU>:-march=armv8-a+crypto>)
 else()
   message(FATAL_ERROR "Wootz builds for one of x86-64 and AArch64, not for ${architecture}")
 endif()

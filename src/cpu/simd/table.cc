@@ -2,6 +2,10 @@
 
 namespace wootz::cpu::WOOTZ_ISA {
 
+// Highway would fall back on plain loops without a word, and the tiles need vectors of a known size.
+static_assert(HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128 && !HWY_HAVE_SCALABLE,
+              "the compiler's flags do not give " WOOTZ_ISA_NAME);
+
 void add_attention_routines(Routines& routines);
 void add_double_routines(Routines& routines);
 void add_pooling_routines(Routines& routines);
