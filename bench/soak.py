@@ -3,6 +3,7 @@
 import argparse
 import statistics
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from contenders import WOOTZ, WORKLOADS, choose, conclude, require_wootz
@@ -29,7 +30,8 @@ SOAKS = {
 }
 
 
-def check(name: str, soak: Soak) -> int:
+def check(name: str) -> dict[str, bool]:
+    soak = SOAKS[name]
     arguments = [soak.shapes, str(soak.epochs), str(soak.steps)]
     contender = WOOTZ.with_settings(WOOTZ_DEVICE=soak.device)
     [run] = contender.read(WORKLOADS / "endurance/long_run.py", arguments, "holdings")
@@ -46,7 +48,7 @@ def check(name: str, soak: Soak) -> int:
         figures = [holdings[key] for holdings in run["holdings"]]
         early, late = statistics.median(figures[fifth : 2 * fifth]), statistics.median(figures[-fifth:])
         checks[f"{name}: {key} goes from {early:.5g} to {late:.5g} (at most {most:+})"] = late - early <= most
-    return conclude(checks)
+    return checks
 
 
 def main() -> int:
@@ -54,7 +56,8 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help=", ".join(SOAKS))
     names = choose(parser.parse_args().names, list(SOAKS))
     require_wootz()
-    return max([check(name, SOAKS[name]) for name in names])
+    with ThreadPoolExecutor(2) as executor:  # Nothing is timed, and a run hardly uses a second core.
+        return max(map(conclude, executor.map(check, names)))
 
 
 if __name__ == "__main__":
