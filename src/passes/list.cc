@@ -3,16 +3,19 @@
 #include <array>
 
 #include "base/error.h"
+#include "passes/passes.h"
 
 namespace wootz::passes {
 
 namespace {
 
-// TensorFlow counts a list's items in an int32.
-constexpr int64_t kMaxLength = INT32_MAX;
-
 void check_length(int64_t length) {
-  require(0 <= length && length <= kMaxLength, "a list cannot have ", length, " items");
+  require(length >= 0, "a list cannot have ", length, " items");
+  // Compiling takes memory for each item, set or not.
+  if (length > kMaxSteps) {
+    fail(ErrorCode::kOutOfMemory, "a list of ", length, " items has more than ", kMaxSteps,
+         ". In a TensorFlow program, WOOTZ=off lifts this limit");
+  }
 }
 
 }  // namespace
@@ -72,8 +75,9 @@ List::Link List::put(const Link& tree, uint64_t path, const std::optional<Item>&
 }
 
 List List::with(int64_t index, const Item& item, bool grows) const {
-  require(0 <= index && index < (grows ? kMaxLength : length_), "cannot set item ", index, " in a list of ",
+  require(0 <= index && index < (grows ? INT32_MAX : length_), "cannot set item ", index, " in a list of ",
           length_);
+  check_length(index + 1);
   List changed = *this;
   changed.length_ = std::max(length_, index + 1);
   changed.root_ = put(root_, index + 1, item);
@@ -103,7 +107,9 @@ List List::resized(int64_t length) const {
   check_length(length);
   List changed = *this;
   changed.length_ = length;
-  for (int64_t i = length; i < length_; ++i) changed.root_ = put(changed.root_, i + 1, std::nullopt);
+  for (int64_t i = length; i < length_; ++i) {
+    if (at(i)) changed.root_ = put(changed.root_, i + 1, std::nullopt);
+  }
   return changed;
 }
 

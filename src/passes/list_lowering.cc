@@ -61,7 +61,7 @@ class Lowering {
   Symbols unstack() {
     const Shape shape = builder_.shape(value(0));
     require(!shape.empty(), "a scalar has no rows");
-    const List list(builder_.dtype(value(0)), partial_shape(1), 0);
+    const List list(builder_.dtype(value(0)), partial_shape(1), shape[0]);
     list.admit({list.dtype(), shape.slice(1, shape.rank())});
     Items items;
     for (int64_t row = 0; row < shape[0]; ++row) items.emplace_back(Item{value(0), row});

@@ -35,7 +35,8 @@ Symbols Lowerer::lower_loop(const Node& node, Symbols operands) {
     } catch (const Error& error) {
       if (error.code() == ErrorCode::kOutOfMemory) throw;
     }
-    if (builder_.graph().size() > kMaxUnrolledNodes) {
+    // A step that only hands its states on adds no node, and counts as one.
+    if (std::max<int64_t>(builder_.graph().size(), step) > kMaxUnrolledNodes) {
       fail(ErrorCode::kOutOfMemory, node.label(), ": its steps are not alike, and ", step,
            " of them already take more than ", kMaxUnrolledNodes,
            " ops. In a TensorFlow program, WOOTZ=off lifts this limit");

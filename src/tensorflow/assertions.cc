@@ -33,6 +33,8 @@ std::vector<bool> find_static(const Topology& topology) {
 
 std::optional<Respelling> as_check(const Topology& topology, int id) {
   const NodeDef& assertion = topology.node(id);
+  const std::vector<DataType> types = assertion.at("T").types();
+  if (assertion.inputs.size() != types.size() + 1) return std::nullopt;
   NodeDef check{.name = assertion.name + "/check",
                 .op = kCheckOp,
                 .device = assertion.device,
@@ -40,7 +42,6 @@ std::optional<Respelling> as_check(const Topology& topology, int id) {
                 .controls = assertion.controls};
   std::vector<DType> dtypes = {DType::kBool};
   std::string message = "assertion failed:";
-  const std::vector<DataType> types = assertion.at("T").types();
   for (size_t i = 0; i < types.size(); ++i) {
     const NodeDef& source = topology.node(topology.inputs(id).at(i + 1).node);
     if (types[i] == kString && source.op == "Const") {

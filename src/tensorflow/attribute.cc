@@ -35,10 +35,29 @@ std::optional<Shape> read_shape(std::string_view message) {
 
 // A list may be short: its last value repeats, and an empty one means zeros.
 template <typename T, typename Listed>
-void spread(const std::vector<Listed>& listed, const Tensor& tensor) {
+Tensor spread(const std::vector<Listed>& listed, const Shape& shape) {
+  // A few bytes must not ask for gigabytes.
+  constexpr int64_t kMaxRepeats = 1 << 24;
+  if (shape.count() - std::ssize(listed) > kMaxRepeats)
+    fail(ErrorCode::kUnsupported, "a constant of shape ", shape, " repeats one value more than 2^24 times");
+  Tensor tensor(dtype_of<T>(), shape);
   for (int64_t i = 0; i < tensor.count(); ++i) {
     tensor.data<T>()[i] = listed.empty() ? T{} : static_cast<T>(listed[std::min(i, std::ssize(listed) - 1)]);
   }
+  return tensor;
+}
+
+Tensor copy_content(std::string_view content, DType dtype, const Shape& shape) {
+  const int64_t bytes = shape.count() * size_of(dtype);
+  require(std::ssize(content) == bytes, "a constant of shape ", shape, " has ", content.size(),
+          " bytes, not ", bytes);
+  Tensor tensor(dtype, shape);
+  if (dtype == DType::kBool) {
+    std::ranges::transform(content, tensor.data<bool>(), [](char byte) { return byte != 0; });
+  } else {
+    std::ranges::copy(content, tensor.data<char>());
+  }
+  return tensor;
 }
 
 template <typename Content>
@@ -132,22 +151,17 @@ Shape Attribute::tensor_shape() const {
 
 Tensor Attribute::tensor() const {
   const std::string_view message = wire::last(bytes_, kTensor).content;
-  Tensor tensor(to_dtype(static_cast<DataType>(wire::last(message, kTensorType).number)), tensor_shape());
-  if (const std::string_view content = wire::last(message, kContent).content; !content.empty()) {
-    require(std::ssize(content) == tensor.bytes(), "a constant of shape ", tensor.shape(), " has ",
-            content.size(), " bytes, not ", tensor.bytes());
-    std::ranges::copy(content, tensor.data<char>());
-    return tensor;
+  const DType dtype = to_dtype(static_cast<DataType>(wire::last(message, kTensorType).number));
+  const Shape shape = tensor_shape();
+  if (const std::string_view content = wire::last(message, kContent).content; !content.empty())
+    return copy_content(content, dtype, shape);
+  switch (dtype) {
+    case DType::kInt32: return spread<int32_t>(wire::integers(message, kInt32s), shape);
+    case DType::kInt64: return spread<int64_t>(wire::integers(message, kInt64s), shape);
+    case DType::kBool: return spread<bool>(wire::integers(message, kBools), shape);
+    case DType::kUint64: return spread<uint64_t>(wire::integers(message, kUint64s), shape);
+    default: return spread<float>(wire::floats(message, kFloats), shape);
   }
-  switch (tensor.dtype()) {
-    case DType::kFloat32: spread<float>(wire::floats(message, kFloats), tensor); break;
-    case DType::kInt32: spread<int32_t>(wire::integers(message, kInt32s), tensor); break;
-    case DType::kInt64: spread<int64_t>(wire::integers(message, kInt64s), tensor); break;
-    case DType::kBool: spread<bool>(wire::integers(message, kBools), tensor); break;
-    case DType::kUint64: spread<uint64_t>(wire::integers(message, kUint64s), tensor); break;
-    case DType::kList: break;
-  }
-  return tensor;
 }
 
 }  // namespace wootz::tensorflow

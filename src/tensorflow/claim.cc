@@ -28,6 +28,15 @@ void decline_if(bool condition, const Parts&... parts) {
   if (condition) fail(ErrorCode::kUnsupported, parts...);
 }
 
+// For each node; -1 if none is used.
+std::vector<int> find_last_used_outputs(const Topology& topology) {
+  std::vector<int> last(topology.size(), -1);
+  for (int id = 0; id < topology.size(); ++id) {
+    for (const Port input : topology.inputs(id)) last[input.node] = std::max(last[input.node], input.index);
+  }
+  return last;
+}
+
 class Judge {
  public:
   explicit Judge(const Survey& survey)
@@ -37,6 +46,7 @@ class Judge {
         ragged_(find_resized_variables(topology_)) {}
 
   std::vector<Verdict> run() && {
+    const std::vector<int> last_outputs = find_last_used_outputs(topology_);
     for (const int id : topology_.order()) {
       Verdict& verdict = verdicts_[id];
       verdict.is_static = is_static(id);
@@ -44,6 +54,7 @@ class Judge {
       try {
         check_place(id);
         access_of(topology_.node(id)) == Access::kNone ? try_import(id) : check_access(id);
+        decline_if(last_outputs[id] >= std::ssize(verdict.outputs), "it has no output ", last_outputs[id]);
         verdict.claimed = true;
       } catch (const Error& error) {
         verdict.reason = error.what();

@@ -99,7 +99,10 @@ ClusterFunction ClusterFunction::of(const NodeDef& cluster) {
   }
   function.feedback.resize(function.graph.outputs().size(), kNoInput);
   function.deferrable.resize(function.feedback.size());
-  for (const int64_t output : cluster.or_zero("deferrable").integers()) function.deferrable.at(output) = true;
+  for (const int64_t output : cluster.or_zero("deferrable").integers()) {
+    require(0 <= output && output < std::ssize(function.deferrable), "there is no output ", output);
+    function.deferrable[output] = true;
+  }
   return function;
 }
 

@@ -40,6 +40,7 @@ const Rule& rule_for(const NodeDef& node) {
 ir::DTypes resolve_word(const NodeDef& node, std::string_view word) {
   if (const size_t star = word.find('*'); star != std::string_view::npos) {
     const int64_t count = node.at(word.substr(0, star)).integer();
+    require(count != 0 || !word.starts_with("N*"), "its N is 0");
     require(0 <= count && count <= std::ssize(node.inputs), "it has fewer than ", count, " inputs");
     return ir::DTypes(count, resolve_word(node, word.substr(star + 1))[0]);  // NOLINT(*-braced-init-list)
   }
@@ -66,7 +67,9 @@ ir::DTypes resolve_word(const NodeDef& node, std::string_view word) {
 std::vector<int> numbered_nodes(const Topology& topology, std::string_view op) {
   std::map<int64_t, int> by_index;
   for (int id = 0; id < topology.size(); ++id) {
-    if (topology.node(id).op == op) by_index.emplace(topology.node(id).at("index").integer(), id);
+    if (topology.node(id).op != op) continue;
+    const int64_t index = topology.node(id).at("index").integer();
+    require(by_index.emplace(index, id).second, "the function has ", op, " number ", index, " twice");
   }
   std::vector<int> ids;
   for (const auto& [index, id] : by_index) {
@@ -76,7 +79,19 @@ std::vector<int> numbered_nodes(const Topology& topology, std::string_view op) {
   return ids;
 }
 
+void require_nesting(const GraphDef& function, int depth) {
+  for (const NodeDef& node : function.nodes) {
+    if (!node.is_any({kLoopOp, kBranchOp})) continue;
+    if (depth == kMaxFunctionDepth)
+      fail(ErrorCode::kUnsupported, "its loops and branches are nested more than ", depth, " deep");
+    for (const char* name : kFunctionAttributes)
+      require_nesting(GraphDef::parse(node.or_zero(name).string()), depth + 1);
+  }
+}
+
 }  // namespace
+
+void require_shallow(const GraphDef& function) { require_nesting(function, 0); }
 
 bool has_rule(std::string_view op) { return rule_book().contains(op); }
 
@@ -86,7 +101,9 @@ bool asks_for_other_kernel(const NodeDef& node) {
 
 ir::DTypes input_dtypes(const NodeDef& node) {
   ir::DTypes dtypes;
-  std::istringstream words{std::string(rule_for(node).signature)};
+  const std::string_view signature = rule_for(node).signature;
+  require(signature.empty() || !node.inputs.empty(), "it has no inputs");
+  std::istringstream words{std::string(signature)};
   for (std::string word; words >> word;) {
     for (const DType dtype : resolve_word(node, word)) dtypes.push_back(dtype);
   }
@@ -106,6 +123,7 @@ ir::Values import_node(ir::Builder& builder, const NodeDef& node, const ir::Valu
 }
 
 ir::Graph import_function(const GraphDef& function) {
+  require_shallow(function);
   const Topology topology(function);
   ir::Builder builder(ir::Graph::Kind::kGeneric);
   std::vector<ir::Values> outputs(topology.size());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string_view>
 
 #include "ir/builder.h"
@@ -14,6 +15,13 @@ inline constexpr const char* kLoopOp = "_WootzLoop";
 inline constexpr const char* kBranchOp = "_WootzBranch";
 inline constexpr const char* kPackListOp = "_WootzPackList";
 inline constexpr const char* kUnpackListOp = "_WootzUnpackList";
+
+// The attributes in which those loops and branches hold their functions, as serialised GraphDefs.
+inline constexpr std::array kFunctionAttributes = {"condition", "body", "then", "else"};
+
+// Reading recurses into functions, so they may be nested only as deep as a model's file can hold them.
+inline constexpr int kMaxFunctionDepth = 16;
+void require_shallow(const GraphDef& function);
 
 bool has_rule(std::string_view op);
 bool asks_for_other_kernel(const NodeDef& node);

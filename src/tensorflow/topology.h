@@ -21,7 +21,8 @@ struct Port {
 // is among the inputs but orders nothing.
 class Topology {
  public:
-  // Throws if a name is unknown or taken twice, or if there is a cycle.
+  // Throws if a name is unknown or taken twice, if there is a cycle, or if one of the ops that we look into
+  // has the wrong number of inputs.
   explicit Topology(const GraphDef& graph);
 
   int size() const { return static_cast<int>(links_.size()); }

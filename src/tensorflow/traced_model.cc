@@ -34,7 +34,7 @@ void find_lacks(const GraphDef& function, Lacks& lacks) {
     if (node.is_any({"_Arg", "_Retval", "Const"})) continue;
     const std::string layer(node.or_zero(kLayerMark).string());
     if (node.is_any({kLoopOp, kBranchOp})) {
-      for (const char* name : {"condition", "body", "then", "else"})
+      for (const char* name : kFunctionAttributes)
         find_lacks(GraphDef::parse(node.or_zero(name).string()), lacks);
     } else if (!has_rule(node.op)) {
       lacks.emplace(node.op, layer);
@@ -91,10 +91,16 @@ Shape probe(const nn::Snapshot& model, ir::Value output) {
 }  // namespace
 
 nn::Snapshot import_model(const GraphDef& function, const std::vector<Tensor>& weights) {
+  require_shallow(function);
   require_all_ops(function);
   nn::Snapshot model;
   model.forward.graph = std::make_shared<const ir::Graph>(with_seed(import_function(function)));
   const ir::Graph& graph = *model.forward.graph;
+
+  for (const ir::Values& ports : {graph.inputs(), graph.outputs()}) {
+    for (const ir::Value port : ports)
+      require(graph.dtype(port) != DType::kList, "a model cannot take or give a list of tensors");
+  }
 
   const auto arguments = numbered(function, "_Arg");
   const int64_t input_count = std::ssize(arguments) - std::ssize(weights);

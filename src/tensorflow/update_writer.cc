@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/error.h"
 #include "tensorflow/importer.h"
 
 namespace wootz::tensorflow::update {
@@ -21,9 +21,14 @@ Value Writer::add(NodeDef node, bool is_scalar) {
   return {this, nodes_.back().name, is_scalar};
 }
 
+const Endpoint& Writer::next_input() {
+  require(taken_ < update_.inputs.size(), "the ", update_.op, " '", update_.name, "' has too few inputs");
+  return update_.inputs[taken_++];
+}
+
 Value Writer::variable() {
   return add({.op = "ReadVariableOp",
-              .inputs = {update_.inputs.at(taken_++)},
+              .inputs = {next_input()},
               .controls = {part(kStart)},
               .attributes = {{"dtype", float_type()}}},
              false);
@@ -31,8 +36,7 @@ Value Writer::variable() {
 
 Value Writer::take(std::string op, bool is_scalar) {
   Value value =
-      add({.op = std::move(op), .inputs = {update_.inputs.at(taken_++)}, .attributes = {{"T", float_type()}}},
-          is_scalar);
+      add({.op = std::move(op), .inputs = {next_input()}, .attributes = {{"T", float_type()}}}, is_scalar);
   arrivals_.push_back(value.node);
   return value;
 }

@@ -35,6 +35,7 @@ class Writer {
   Respelling finish(const std::vector<Value>& assigned) &&;
 
  private:
+  const Endpoint& next_input();
   Value add(NodeDef node, bool is_scalar);
   Value take(std::string op, bool is_scalar);
   std::string part(const std::string& name) const { return update_.name + "/spelled_out/" + name; }

@@ -1,6 +1,7 @@
 #include "ir/ops/indexing.h"
 
 #include "base/error.h"
+#include "base/free_memory.h"
 #include "ir/ops/broadcasting.h"
 #include "ir/ops/elementwise.h"
 #include "ir/ops/layout.h"
@@ -138,6 +139,12 @@ void scatter_reference(const Attributes&, Operands operands, Results results) {
   });
 }
 
+// An uninitialised table that is filled while compiling, and whose size a single number may decide.
+Tensor make_table(DType dtype, const Shape& shape) {
+  require_free_memory(shape.count() * size_of(dtype));
+  return {dtype, shape};
+}
+
 // A table as rows, one for each place that some coordinates could name.
 struct Lookup {
   Lookup(Builder& builder, const Shape& table, Value coordinates) {
@@ -153,12 +160,13 @@ struct Lookup {
     // Looking up each coordinate's share of the id also checks it.
     for (int64_t axis = 0; axis < axes; ++axis) {
       const int64_t stride = table.count(axis + 1, axes);
-      Dims shares(table[axis]);
-      for (int64_t i = 0; i < shares.rank(); ++i) shares[i] = i * stride;
+      const Tensor shares = make_table(dtype, {1, 1, table[axis], 1});
+      visit_dtype(dtype, [&]<typename T>(T) {
+        for (int64_t i = 0; i < shares.count(); ++i) shares.data<T>()[i] = static_cast<T>(i * stride);
+      });
       const Value along =
           read_window(builder, coordinates, {picks, row_major_strides(given).slice(0, picks.rank()), axis});
-      const Value share = builder.add(
-          kTake, {builder.constant(Tensor::of_indices(dtype, {1, 1, table[axis], 1}, shares)), along});
+      const Value share = builder.add(kTake, {builder.constant(shares), along});
       ids = apply(builder, Function::kAdd, {ids, alias(builder, share, picks)});
     }
   }
@@ -216,18 +224,20 @@ Values lower_stitch(Builder& builder, const Call& call) {
   const Dims ids = builder.evaluate_vector(call[1]);
   require(!values.empty() && values[0] == ids.rank(), "the values ", values, " do not fit ", ids.rank(),
           " ids");
-  Dims sources;  // The row after the values' last holds zeros.
+  int64_t rows = 0;
   for (int64_t i = 0; i < ids.rank(); ++i) {
     if (!std::in_range<int32_t>(ids[i]) || ids[i] < 0)
       reject_id("indices", {ids.rank()}, i, ids[i], INT32_MAX);
-    if (ids[i] >= sources.rank()) sources.resize(ids[i] + 1, ids.rank());
-    sources[ids[i]] = i;
+    rows = std::max(rows, ids[i] + 1);
   }
+  const Tensor sources = make_table(DType::kInt64, {rows});
+  std::ranges::fill(sources.values<int64_t>(), ids.rank());  // The row after the values' last holds zeros.
+  for (int64_t i = 0; i < ids.rank(); ++i) sources.data<int64_t>()[ids[i]] = i;
   Shape padded = values;
   ++padded[0];
   const Value table =
       embed(builder, call[0], builder.scalar(call.dtype(0), 0), Window::whole(values), padded);
-  return {builder.add(kGather, {table, builder.indices(sources), builder.index(0)}, {{"batch_dims", 0}})};
+  return {builder.add(kGather, {table, builder.constant(sources), builder.index(0)}, {{"batch_dims", 0}})};
 }
 
 Term rows_at(Term table, Term ids) { return call(kGather, {table, ids, ids.index(0)}, {{"batch_dims", 0}}); }

@@ -117,37 +117,49 @@ Dims checked_paddings(Builder& builder, const Call& call) {
   return paddings;
 }
 
-// The source of each place of an axis of this length, once it is padded.
-Dims mirrored(int64_t length, const Dims& paddings, int64_t axis, const Call& call) {
-  const int64_t skipped = call.get<bool>("repeats_edge") ? 0 : 1;
-  const int64_t before = paddings[2 * axis];
-  const int64_t after = paddings[2 * axis + 1];
-  require(std::max(before, after) <= length - skipped, "the paddings ", paddings,
-          " are too wide for a length of ", length, " on axis ", axis);
-  Dims sources;
-  for (int64_t i = -before; i < length + after; ++i) {
-    const int64_t reflection = i < 0 ? skipped - 1 - i : 2 * length - 1 - skipped - i;
-    sources.push_back(0 <= i && i < length ? i : reflection);
+// Where each place of a padded axis comes from.
+struct Mirror {
+  Mirror(int64_t size, const Dims& paddings, int64_t axis, const Call& call)
+      : length(size),
+        before(paddings[2 * axis]),
+        after(paddings[2 * axis + 1]),
+        skipped(call.get<bool>("repeats_edge") ? 0 : 1) {
+    require(std::max(before, after) <= length - skipped, "the paddings ", paddings,
+            " are too wide for a length of ", length, " on axis ", axis);
   }
-  return sources;
-}
+
+  // `place` is in [-before, length + after).
+  int64_t source(int64_t place) const {
+    if (place < 0) return skipped - 1 - place;
+    return place < length ? place : 2 * length - 1 - skipped - place;
+  }
+
+  Dims sources() const {
+    if (length >= kMaxResizedLength)
+      fail(ErrorCode::kOutOfMemory, "a mirrored length of ", length, " is not below 2^24");
+    Dims all;
+    for (int64_t place = -before; place < length + after; ++place) all.push_back(source(place));
+    return all;
+  }
+
+  int64_t length, before, after, skipped;
+};
 
 Values lower_mirror_pad(Builder& builder, const Call& call) {
   const Dims paddings = checked_paddings(builder, call);
   Value x = call[0];
   for (int64_t axis = call.shape(0).rank() - 1; axis >= 0; --axis) {
-    const Dims sources = mirrored(call.shape(0)[axis], paddings, axis, call);
+    const Mirror mirror(call.shape(0)[axis], paddings, axis, call);
     const auto reflection = [&](int64_t first, int64_t count) {
       Window window = Window::whole(builder.shape(x));
       window.shape[axis] = count;
-      window.offset = count > 0 ? sources[first] * window.strides[axis] : 0;
+      window.offset = count > 0 ? mirror.source(first) * window.strides[axis] : 0;
       window.strides[axis] *= -1;
       return read_window(builder, x, window);
     };
-    const int64_t after = paddings[2 * axis + 1];
-    if (sources.rank() == call.shape(0)[axis]) continue;
-    x = builder.add(kConcat, {reflection(0, paddings[2 * axis]), x, reflection(sources.rank() - after, after),
-                              builder.index(axis)});
+    if (mirror.before + mirror.after == 0) continue;
+    x = builder.add(kConcat, {reflection(-mirror.before, mirror.before), x,
+                              reflection(mirror.length, mirror.after), builder.index(axis)});
   }
   return {x};
 }
@@ -170,7 +182,7 @@ Values lower_mirror_pad_gradient(Builder& builder, const Call& call) {
     for (int64_t side = end - axis == 2 || images[3] >= kLongRow ? 0 : 1; axis < end; ++axis, ++side) {
       images[1 + side] = shape[axis];
       shape[axis] -= paddings[2 * axis] + paddings[2 * axis + 1];
-      taps[side] = transposed(picking(mirrored(shape[axis], paddings, axis, call)), shape[axis]);
+      taps[side] = transposed(picking(Mirror(shape[axis], paddings, axis, call).sources()), shape[axis]);
     }
     axis = end - 1;
     x = resample(builder, alias(builder, x, images), taps[0], taps[1], false);

@@ -12,9 +12,9 @@ using enum ir::Pooling;
 // The V2 forms take the window and the strides as their last two inputs.
 ir::Attributes settings(const Site& site, ir::Pooling pooling) {
   const auto spatial = [&](const char* name, size_t from_last) {
-    const Dims all = site.node.find(name) != nullptr
-                         ? site.node.at(name).integers()
-                         : constant_of(site[site.inputs.size() - from_last], name).indices();
+    const Dims all = site.node.op.ends_with("V2")
+                         ? constant_of(site[site.inputs.size() - from_last], name).indices()
+                         : site.node.at(name).integers();
     decline_unless(all.rank() == 4 && all[0] == 1 && all[3] == 1 && std::min(all[1], all[2]) > 0 &&
                        std::in_range<int32_t>(std::max(all[1], all[2])),
                    "it does not pool over just the height and the width");
