@@ -8,12 +8,21 @@
 #include <utility>
 
 #include "base/machine.h"
+#include "base/sanitizers.h"
 #include "base/settings.h"
 
 namespace wootz {
 namespace {
 
 constexpr uint64_t kNextMask = 0xffffffff;
+
+// TSan sees a race between two tasks only if two threads do them, and neither has heard from the other since
+// the loop began. So under it, the last task of a run is left to its owner, and the caller starts last.
+constexpr uint64_t kLeftToOwner = kHasThreadSanitizer ? 1 : 0;
+
+uint64_t first_of_run(int64_t count, int thread, int threads) {
+  return (count * thread + threads - 1) / threads;
+}
 
 // Spins until `condition` holds, or gives up and says false. The limit is several times what it costs to wake
 // a thread; to spin on, or to yield, would spend this thread's share of a busy machine on nothing.
@@ -61,12 +70,18 @@ void ThreadPool::run(int64_t count, Task task) {
   task_ = &task;
   unfinished_.store(count, std::memory_order_relaxed);
   for (int thread = 0; thread < size_; ++thread) {
-    const uint64_t next = (count * thread + size_ - 1) / size_;
-    const uint64_t end = (count * (thread + 1) + size_ - 1) / size_;
+    const uint64_t next = first_of_run(count, thread, size_);
+    const uint64_t end = first_of_run(count, thread + 1, size_);
     runs_[thread].bounds.store(end << 32 | next, std::memory_order_release);
   }
   ++loop_number_;
   if (sleeping_workers_ > 0) notify(loop_began_);
+  for (int thread = 1; kHasThreadSanitizer && thread < size_; ++thread) {
+    const uint64_t started =
+        std::min(first_of_run(count, thread, size_) + 1, first_of_run(count, thread + 1, size_));
+    while ((runs_[thread].bounds.load(std::memory_order_relaxed) & kNextMask) < started)
+      std::this_thread::yield();
+  }
   drain(0);
   await_loop_end();
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
@@ -112,7 +127,7 @@ void ThreadPool::drain(int thread) {
     std::atomic<uint64_t>& bounds = runs_[(thread + distance) % size_].bounds;
     int64_t done = 0;
     uint64_t seen = bounds.load(std::memory_order_relaxed);
-    while ((seen & kNextMask) < seen >> 32) {
+    while ((seen & kNextMask) + (distance > 0 ? kLeftToOwner : 0) < seen >> 32) {
       const uint64_t rest = distance == 0 ? seen + 1 : seen - (kNextMask + 1);
       if (!bounds.compare_exchange_weak(seen, rest, std::memory_order_acquire, std::memory_order_relaxed)) {
         continue;

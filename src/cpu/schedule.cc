@@ -1,6 +1,7 @@
 #include "cpu/schedule.h"
 
 #include "base/error.h"
+#include "base/sanitizers.h"
 #include "cpu/kernels/control.h"
 #include "ir/ops/control.h"
 
@@ -20,6 +21,37 @@ std::unique_ptr<Kernel> choose_kernel(const Site& site, const ir::MemoryPlan& pl
     return make_packed_product(site);
   return make_kernel(site);
 }
+
+// The bytes of the arena that hold a node's operands and results.
+std::vector<Range> arena_ranges(const ir::Graph& graph, const ir::MemoryPlan& plan, int id) {
+  ir::Values values = graph.node(id).operands;
+  for (int i = 0; i < std::ssize(graph.node(id).results); ++i) values.push_back({id, i});
+  std::vector<Range> ranges;
+  for (const ir::Value value : values) {
+    if (const ir::Place place = plan.places[value]; place.kind == ir::Place::Kind::kArena)
+      ranges.push_back({place.where, place.where + graph.bytes(value)});
+  }
+  return ranges;
+}
+
+// While it lives, a run's memory is poisoned but for what the current step may touch.
+class Fence {
+ public:
+  Fence(std::byte* memory, int64_t bytes) : memory_(memory), bytes_(bytes) { poison(memory_, bytes_); }
+  ~Fence() { unpoison(memory_, bytes_); }
+  Fence(const Fence&) = delete;
+  Fence& operator=(const Fence&) = delete;
+
+  void move_to(std::span<const Range> reach) {
+    for (const Range range : std::exchange(open_, reach)) poison(memory_ + range.first, range.size());
+    for (const Range range : open_) unpoison(memory_ + range.first, range.size());
+  }
+
+ private:
+  std::byte* memory_;
+  int64_t bytes_;
+  std::span<const Range> open_;
+};
 
 }  // namespace
 
@@ -44,21 +76,25 @@ Schedule::Schedule(const ir::Graph& graph, const ir::MemoryPlan& plan, const Set
     step.timer = profile::timer_for(graph, node, settings.repeats);
     if (!settings.repeats || !step.kernel->preparation().is_optional)
       find_preparation(site, settings.steady, step);
+    if (kHasAddressSanitizer) step.reach = arena_ranges(graph, plan, id);
     steps_.push_back(std::move(step));
   }
 
   size_t most_places = 0;
-  int64_t most_bytes = 0;
-  for (const Step& step : steps_) {
-    most_places = std::max(most_places, step.places.size());
-    const bool is_kept =
-        (settings.repeats && step.preparation >= 0) || step.kernel->preparation().is_optional;
-    most_bytes =
-        std::max(most_bytes, step.kernel->scratch_bytes() + (is_kept ? 0 : step.kernel->preparation().bytes));
-  }
+  for (const Step& step : steps_) most_places = std::max(most_places, step.places.size());
   memory_.add_bytes(plan.arena_bytes);
   pointers_ = memory_.add_bytes(static_cast<int64_t>(most_places * sizeof(void*)));
-  scratch_ = memory_.add_bytes(most_bytes);
+  scratch_ = memory_.bytes();
+
+  int64_t most_bytes = 0;
+  for (Step& step : steps_) {
+    const bool is_kept =
+        (settings.repeats && step.preparation >= 0) || step.kernel->preparation().is_optional;
+    const int64_t bytes = step.kernel->scratch_bytes() + (is_kept ? 0 : step.kernel->preparation().bytes);
+    most_bytes = std::max(most_bytes, bytes);
+    if (kHasAddressSanitizer) step.reach.push_back({pointers_, scratch_ + bytes});
+  }
+  memory_.add_bytes(most_bytes);
 }
 
 void Schedule::find_preparation(const Site& site, const std::vector<bool>& steady, Step& step) {
@@ -90,7 +126,9 @@ void Schedule::prepare(size_t number, const Frame& frame, std::byte* target) con
 }
 
 void Schedule::run(const Frame& frame, Keeper keeper) const {
+  Fence fence(frame.memory, bytes());
   for (const Step& step : steps_) {
+    fence.move_to(step.reach);
     const Kernel& kernel = *step.kernel;
     Invocation call = invocation_of(step, frame);
     try {

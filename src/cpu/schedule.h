@@ -60,7 +60,8 @@ class Schedule {
     std::string label;
     std::unique_ptr<Kernel> kernel = nullptr;
     profile::Timer* timer = nullptr;
-    int preparation = -1;  // Its number, if it is made from steady inputs alone.
+    int preparation = -1;           // Its number, if it is made from steady inputs alone.
+    std::vector<Range> reach = {};  // The bytes of a frame's memory that it may touch. Only ASan needs them.
   };
 
   void find_preparation(const Site& site, const std::vector<bool>& steady, Step& step);

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "base/machine.h"
+#include "base/sanitizers.h"
 
 namespace wootz::cpu {
 
@@ -28,7 +29,10 @@ Workspaces::Loan::Loan(Workspaces& lender, int64_t bytes) : lender_(lender) {
       lender.idle_.pop_back();
     }
   }
-  if (buffer_ && bytes_ >= bytes) return;
+  if (buffer_ && bytes_ >= bytes) {
+    unpoison(data(), bytes);
+    return;
+  }
   buffer_ = nullptr;  // Never both at once.
   // Optimising a large graph leaves much freed memory behind, in pieces too small to serve here.
   constexpr int64_t kLargeBytes = 16 << 20;
@@ -38,6 +42,7 @@ Workspaces::Loan::Loan(Workspaces& lender, int64_t bytes) : lender_(lender) {
 }
 
 Workspaces::Loan::~Loan() {
+  poison(data(), bytes_);
   const std::lock_guard lock(lender_.mutex_);
   lender_.idle_.emplace_back(bytes_, std::move(buffer_));
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/sanitizers.h"
+
 namespace wootz::runtime {
 
 Buffer BufferPool::take(int64_t bytes) {
@@ -19,6 +21,7 @@ Buffer BufferPool::take(int64_t bytes) {
   }
   if (!buffer) buffer = allocate_buffer(bytes);
   std::byte* data = buffer.get();
+  unpoison(data, bytes);
   return {data, [pool = weak_from_this(), idle = Idle{bytes, std::move(buffer)}](std::byte*) mutable {
             if (const auto alive = pool.lock()) alive->give_back(std::move(idle));
           }};
@@ -30,6 +33,7 @@ void BufferPool::allow(int64_t bytes) {
 }
 
 void BufferPool::give_back(Idle idle) {
+  poison(idle.buffer.get(), idle.bytes);
   const std::lock_guard lock(mutex_);
   idle_bytes_ += idle.bytes;
   idle_.push_back(std::move(idle));

@@ -7,6 +7,7 @@
 #include "engine/harness.h"
 #include "ir/ops/elementwise.h"
 #include "ir/ops/layout.h"
+#include "ir/ops/matmul.h"
 #include "runtime/computation.h"
 
 namespace wootz::test {
@@ -66,6 +67,35 @@ TEST(Runtime, ManyThreadsAtOnce) {
   for (std::thread& thread : threads) {
     thread = std::thread([&] {
       for (int i = 0; i < 50; ++i) EXPECT_TRUE(twice(inputs)[0] == expected);
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+}
+
+// The threads compile, take turns with the pool, replace each other's packed weights and drop each other's
+// results. The numbers are small integers, so every sum is exact.
+TEST(Runtime, ManyThreadsWithChangingShapesAndWeights) {
+  const auto product = [](Builder& b, const Values& in) {
+    return Values{b.add(kMatmul, in, {{"transpose_a", false}, {"transpose_b", false}})};
+  };
+  constexpr int64_t kSide = 96;
+  const Tensors weights = {Tensor::filled(DType::kFloat32, {kSide, kSide}, 1),
+                           Tensor::filled(DType::kFloat32, {kSide, kSide}, 2)};
+  Computation multiply("changing", generic_graph(weights, product), {false, true}, {settings::Device::kCpu});
+  std::mutex mutex;
+  Tensor latest;
+  std::vector<std::thread> threads;
+  for (int number = 0; number < 4; ++number) {
+    threads.emplace_back([&, number] {
+      for (int i = 0; i < 24; ++i) {
+        const Shape shape = {48 + (i + number) % 5, kSide};
+        const int choice = (i + number) / 8 % 2;
+        const Tensor result =
+            multiply(Tensors{Tensor::filled(DType::kFloat32, shape, i), weights[choice]})[0];
+        EXPECT_TRUE(result == Tensor::filled(DType::kFloat32, shape, kSide * i * (choice + 1.0)));
+        const std::lock_guard lock(mutex);
+        latest = result;
+      }
     });
   }
   for (std::thread& thread : threads) thread.join();
