@@ -55,16 +55,26 @@ test-versions: wheel
 	scripts/test-versions $(BIN) dist/wootz-*.whl $(VERSIONS)
 
 # What is too slow for CI. Each part is a target of its own, which adds itself to this one.
-.PHONY: test-deep test-sanitizers test-address test-thread
-test-deep: test-sanitizers
+.PHONY: test-deep test-sanitizers test-address test-thread test-fuzz
+test-deep: test-sanitizers test-fuzz
 test-sanitizers: test-address test-thread
 
-test-address: SANITIZE := address,undefined,float-cast-overflow
-test-thread: SANITIZE := thread
-test-address test-thread: test-%: setup
+.PHONY: build-address build-thread
+build-address: SANITIZE := address,undefined,float-cast-overflow
+build-thread: SANITIZE := thread
+build-address build-thread: build-%: setup
 	cmake -S . -B build/$* -G Ninja -DWOOTZ_BUILD_TESTS=ON -DWOOTZ_SANITIZE=$(SANITIZE)
 	cmake --build build/$* --target engine_test tensorflow_test api_test
+
+test-address test-thread: test-%: build-%
 	ctest --test-dir build/$* --parallel 2 --output-on-failure --no-tests=error
+
+# Each seed gives the fuzzers of graphs and of files 20 times CI's count of cases.
+SEEDS ?= 1 2
+test-fuzz: build-address
+	for seed in $(SEEDS); do for program in tensorflow api; do \
+	  _WOOTZ_TEST_FUZZ=$$seed build/address/tests/cpp/$${program}_test --gtest_filter='*Fuzzer.*' || exit; \
+	done; done
 
 lint: wheel
 	@echo clang-format; clang-format --dry-run --Werror $(CXX_FILES)

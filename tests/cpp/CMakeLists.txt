@@ -6,7 +6,7 @@ find_package(GTest REQUIRED)
 # A test program from the sources in a folder, linked with the libraries that follow.
 function(wootz_test name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc ${name}/*.c)
-  add_executable(${name}_test ${sources})
+  add_executable(${name}_test ${sources} sanitizer_options.cc)
   target_include_directories(${name}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_options(${name}_test PRIVATE ${WOOTZ_TEST_OPTIMIZATION})
   target_link_libraries(${name}_test PRIVATE GTest::gmock GTest::gtest_main ${ARGN})
@@ -18,7 +18,9 @@ function(wootz_test name)
 endfunction()
 
 wootz_test(engine wootz_nn)
-wootz_test(tensorflow wootz_tensorflow)
+wootz_test(tensorflow wootz_tensorflow wootz::protozero)
+target_compile_definitions(tensorflow_test PRIVATE WOOTZ_SEED_GRAPHS="${CMAKE_CURRENT_SOURCE_DIR}/tensorflow/graphs")
+wootz_share_headers(TARGETS tensorflow_test MORE gmock/gmock.h)
 wootz_share_headers(TARGETS engine_test MORE gtest/gtest.h)
 
 # The C API's tests run under the sanitizers. The layers that handle a user's pointers and files are compiled

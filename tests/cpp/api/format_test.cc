@@ -1,5 +1,4 @@
-// What a .wootz file can hold, and what becomes of one that is hostile. _WOOTZ_TEST_FUZZ=SEED makes the two
-// fuzzers try other, and many more, cases.
+// What a .wootz file can hold, and what becomes of one that is hostile.
 
 #include <gmock/gmock.h>
 #include <unistd.h>
@@ -7,18 +6,16 @@
 #include <cmath>
 #include <cstring>
 #include <fstream>
-#include <protozero/pbf_reader.hpp>
-#include <random>
 #include <set>
 
 #include "base/half.h"
-#include "base/hash.h"
 #include "formats/checksum.h"
 #include "formats/files.h"
 #include "formats/model_coding.h"
 #include "formats/op_table.h"
 #include "formats/schema.h"
 #include "formats/wootz_file.h"
+#include "fuzzer.h"
 #include "ir/ops/activation.h"
 #include "ir/ops/control.h"
 #include "ir/ops/elementwise.h"
@@ -311,22 +308,16 @@ TEST(Format, NamesWhatIsWrongWithADescription) {
               HasSubstr("not registered: 'this', 'that'"));
 }
 
-class Fuzzer : public testing::Test {
+class FormatFuzzer : public testing::Test, public test::Fuzzer {
  protected:
-  int rounds(int usual) const { return seed_ != nullptr ? 20 * usual : usual; }
-  size_t below(size_t limit) { return stream_() % limit; }
-
-  template <typename List>
-  auto pick(const List& list) {
-    return list[below(list.size())];
-  }
-
   // Mostly small, or else so large that it is refused: one between would only make a run slow.
-  int64_t number() {
+  int64_t number() override {
     constexpr std::array<int64_t, 5> kHuge = {INT64_MAX, INT64_MIN, INT64_MAX / 2, kMaxCount * 2,
                                               -kMaxCount * 2};
     return below(12) == 0 ? pick(kHuge) : pick(std::array{-2, -1, -1, 0, 0, 0, 1, 1, 1, 2, 2, 3, 4});
   }
+
+  uint64_t varint_of(int64_t value) const override { return protozero::encode_zigzag64(value); }
 
   // Whether `work` succeeds. It may fail only with an error that is the input's fault.
   static bool survives(FunctionRef<void()> work) {
@@ -339,41 +330,8 @@ class Fuzzer : public testing::Test {
     }
   }
 
-  // Changes one field, at any depth, and keeps the lengths around it right.
-  std::string mutated(const std::string& bytes) {
-    std::vector<std::pair<size_t, size_t>> places;
-    try {
-      size_t start = 0;
-      for (protozero::pbf_reader reader(bytes); reader.next(); start = bytes.size() - reader.length()) {
-        reader.skip();
-        places.emplace_back(start, bytes.size() - reader.length() - start);
-      }
-    } catch (const protozero::exception&) {
-      places.clear();
-    }
-    if (places.empty()) return mutated_leaf(bytes);
-    const size_t at = below(bytes.size());
-    const auto [start, length] =
-        *std::ranges::find_if(places, [&](auto place) { return at < place.first + place.second; });
-    const std::string whole = bytes.substr(start, length);
-    protozero::pbf_reader reader(whole);
-    reader.next();
-    const auto tag = static_cast<int>(reader.tag());
-    std::string replacement;
-    if (below(20) == 0) {
-      replacement = pick(std::array{std::string(), whole + whole});
-    } else if (reader.wire_type() == protozero::pbf_wire_type::length_delimited) {
-      replacement = MessageWriter().bytes(tag, mutated(reader.get_string())).bytes();
-    } else if (reader.wire_type() == protozero::pbf_wire_type::varint) {
-      replacement = MessageWriter().integer(tag, number()).bytes();
-    } else {
-      replacement = MessageWriter().real(tag, pick(std::array<double, 4>{0, -1, 1e300, NAN})).bytes();
-    }
-    return std::string(bytes).replace(start, length, replacement);
-  }
-
   // A name becomes another, and a list of numbers gets, loses or changes one.
-  std::string mutated_leaf(std::string bytes) {
+  std::string mutated_leaf(std::string bytes) override {
     const Vocabulary& all = Vocabulary::get();
     if (bytes == "float32" && below(4) == 0) return "float16";
     for (const Enumeration* names :
@@ -415,9 +373,6 @@ class Fuzzer : public testing::Test {
     }
     return made;
   }
-
-  const char* const seed_ = std::getenv("_WOOTZ_TEST_FUZZ");
-  std::mt19937 stream_{seed_ != nullptr ? static_cast<unsigned>(stable_hash(seed_)) : 1};
 };
 
 std::vector<Tensor> zeros_for(const std::vector<nn::Port>& ports) {
@@ -429,7 +384,7 @@ std::vector<Tensor> zeros_for(const std::vector<nn::Port>& ports) {
   return tensors;
 }
 
-TEST_F(Fuzzer, ChangesAFileAndRunsWhatLoads) {
+TEST_F(FormatFuzzer, ChangesAFileAndRunsWhatLoads) {
   const std::array originals = {Parts::of(content_of(kSource + "/tests/cpp/api/files/version_1.wootz")),
                                 saved(snapshot_of(loop_with_branch())), saved(halved_sample())};
   int loaded = 0;
@@ -466,7 +421,7 @@ TEST_F(Fuzzer, ChangesAFileAndRunsWhatLoads) {
   EXPECT_GT(loaded, rounds(200) / 10);
 }
 
-TEST_F(Fuzzer, GivesEachOpAnyOperandsAndAttributes) {
+TEST_F(FormatFuzzer, GivesEachOpAnyOperandsAndAttributes) {
   using enum DType;
   int runs = 0;
   for (const OpRule& rule : Vocabulary::get().ops) {

@@ -1,16 +1,13 @@
-// What becomes of an ONNX file that is hostile. _WOOTZ_TEST_FUZZ=SEED makes the fuzzer try other, and many
-// more, cases. The answers of sound files are tested in Python, beside onnxruntime.
+// What becomes of an ONNX file that is hostile. The answers of sound files are tested in Python, beside
+// onnxruntime.
 
 #include <fstream>
-#include <protozero/pbf_reader.hpp>
-#include <protozero/pbf_writer.hpp>
 
 #include "api/support.h"
+#include "fuzzer.h"
 
 namespace wootz::test {
 namespace {
-
-using protozero::pbf_wire_type;
 
 const std::filesystem::path kFolder = WOOTZ_SOURCE_DIR "/tests/python/models/files";
 
@@ -31,52 +28,22 @@ TEST(OnnxFiles, AreToldByTheirContentAndCannotHoldTheOptimizer) {
               HasSubstr("cannot hold the optimizer"));
 }
 
-class OnnxFuzzer : public testing::Test {
+class OnnxFuzzer : public testing::Test, public Fuzzer {
  protected:
-  size_t below(size_t limit) { return stream_() % limit; }
-
   // Mostly small, or else so large that it is refused: one between would only make a run slow.
-  int64_t number() {
+  int64_t number() override {
     constexpr std::array<int64_t, 4> kHuge = {INT64_MAX, INT64_MIN, int64_t{1} << 47, -(int64_t{1} << 47)};
-    return below(6) == 0 ? kHuge[below(kHuge.size())] : static_cast<int64_t>(below(12)) - 3;
-  }
-
-  // Changes one field, at any depth, and keeps the lengths around it right.
-  std::string mutated(std::string bytes) {
-    std::vector<size_t> starts = {0};
-    try {
-      for (protozero::pbf_reader reader(bytes); reader.next();) {
-        reader.skip();
-        starts.push_back(bytes.size() - reader.length());
-      }
-    } catch (const protozero::exception&) {
-      starts.resize(1);
-    }
-    if (starts.size() == 1) return mutated_leaf(bytes);
-    const auto end = std::ranges::upper_bound(starts, below(bytes.size()));
-    const std::string field = bytes.substr(end[-1], *end - end[-1]);
-    protozero::pbf_reader reader(field);
-    reader.next();
-    std::string other;
-    if (below(25) == 0) {
-      other = below(2) == 0 ? "" : field + field;
-    } else if (reader.wire_type() == pbf_wire_type::length_delimited) {
-      const protozero::pbf_tag_type tag = reader.tag();
-      protozero::pbf_writer(other).add_bytes(tag, mutated(reader.get_string()));
-    } else {
-      protozero::pbf_writer(other).add_int64(reader.tag(), number());
-    }
-    return bytes.replace(end[-1], field.size(), other);
+    return below(6) == 0 ? pick(kHuge) : static_cast<int64_t>(below(12)) - 3;
   }
 
   // Raw data gets another number, and a name becomes one that was met before.
-  std::string mutated_leaf(std::string bytes) {
+  std::string mutated_leaf(std::string bytes) override {
     if (bytes.size() % 8 == 0 && bytes.find('\0') != std::string::npos) {
       const int64_t other = number();
       return bytes.replace(below(bytes.size() / 8) * 8, 8, reinterpret_cast<const char*>(&other), 8);
     }
     names_.push_back(bytes);
-    return names_[below(names_.size())];
+    return pick(names_);
   }
 
   // Whether it loads and runs. It may fail only with an error that is the file's fault.
@@ -98,8 +65,6 @@ class OnnxFuzzer : public testing::Test {
     }
   }
 
-  const char* const seed_ = std::getenv("_WOOTZ_TEST_FUZZ");
-  std::mt19937_64 stream_{seed_ != nullptr ? std::strtoull(seed_, nullptr, 10) : 1};
   std::vector<std::string> names_;
   const TemporaryFile file_;
 };
@@ -108,16 +73,15 @@ TEST_F(OnnxFuzzer, ChangesFieldsAndBytes) {
   for (const char* name : {"pytorch.onnx", "torchscript.onnx"}) {
     const std::string sound = content_of(kFolder / name);
     ASSERT_TRUE(survives(sound));
-    const int rounds = seed_ != nullptr ? 2000 : 40;
     int survivors = 0;
-    for (int round = 0; round < rounds; ++round) {
+    for (int round = 0; round < rounds(40); ++round) {
       std::string content = mutated(sound);
       if (round % 8 == 0) content[below(content.size())] = static_cast<char>(below(256));
       survivors += survives(content) ? 1 : 0;
       EXPECT_FALSE(survives(sound.substr(0, below(sound.size() / 2))));
     }
     EXPECT_GT(survivors, 0);
-    EXPECT_LT(survivors, rounds);
+    EXPECT_LT(survivors, rounds(40));
   }
 }
 

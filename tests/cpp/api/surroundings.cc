@@ -1,4 +1,4 @@
-// What all the C API's tests run under: the sanitizers, Vulkan's validation layer, and caches of their own.
+// What all the C API's tests run under: Vulkan's validation layer, and caches of their own.
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -9,22 +9,6 @@
 #include "base/text.h"
 #include "vulkan/instance.h"
 #include "vulkan/options.h"
-
-// NOLINTBEGIN(readability-identifier-naming): the sanitizers look these up by name.
-extern "C" {
-
-// A request for more memory than there is must fail as it does without the sanitizer.
-[[gnu::visibility("default")]] const char* __asan_default_options() { return "allocator_may_return_null=1"; }
-
-[[gnu::visibility("default")]] const char* __ubsan_default_options() { return "print_stacktrace=1"; }
-
-[[gnu::visibility("default")]] const char* __lsan_default_options() { return "print_suppressions=0"; }
-
-[[gnu::visibility("default")]] const char* __lsan_default_suppressions() {
-  return "leak:libvulkan\nleak:libVkLayer\nleak:libLLVM\n";
-}
-}
-// NOLINTEND(readability-identifier-naming)
 
 namespace wootz::test {
 namespace {
