@@ -130,8 +130,9 @@ Values lower_split(Builder& builder, const Call& call) {
   const Dims given = builder.evaluate_vector(call[1]);
   Dims sizes = given.empty() ? Dims(parts, from[axis] / parts) : given;
   const auto require_fit = [&](bool fits) {
-    require(fits, "axis ", axis, " of ", from, " does not split into ", parts,
-            given.empty() ? " equal parts" : text(" parts of sizes ", given));
+    if (fits) return;  // Spelling all the sizes for each of them would take long.
+    fail(ErrorCode::kInvalidArgument, "axis ", axis, " of ", from, " does not split into ", parts,
+         given.empty() ? " equal parts" : text(" parts of sizes ", given));
   };
   int64_t rest = from[axis];
   for (const int64_t size : sizes) {
