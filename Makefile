@@ -76,6 +76,16 @@ test-fuzz: build-address
 	  _WOOTZ_TEST_FUZZ=$$seed build/address/tests/cpp/$${program}_test --gtest_filter='*Fuzzer.*' || exit; \
 	done; done
 
+# Each check runs, even when one before it misses.
+.PHONY: test-endurance
+test-deep: test-endurance
+test-endurance: install
+	cmake --build $(BUILD) --target wootz_large_graphs
+	@status=0; \
+	$(BUILD)/bench/wootz_large_graphs || status=1; \
+	for check in growth soak leftovers contention; do $(BIN)/python bench/$$check.py || status=1; done; \
+	exit $$status
+
 lint: wheel
 	@echo clang-format; clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff format --check
