@@ -115,8 +115,9 @@ ValueMap<Need> find_needs(const Graph& graph) {
 // How many steps the node must take, if that is fewer than all.
 std::optional<int64_t> fewer_turns(const Graph& graph, int id, const ValueMap<Need>& needs) {
   if (!gives_sequences(graph.node(id))) return std::nullopt;
-  for (const int result : {kOutput, kH, kC, kReserve}) {
-    if (needs[{id, result}].all) return std::nullopt;
+  if (needs[{id, kOutput}].all) return std::nullopt;
+  for (const int result : {kH, kC, kReserve}) {
+    if (const Need& need = needs[{id, result}]; need.all || !need.places.empty()) return std::nullopt;
   }
   const Shape& shape = graph.shape({id, kOutput});
   int64_t turns = 1;

@@ -2,6 +2,7 @@
 #include "ir/ops/indexing.h"
 #include "ir/ops/layout.h"
 #include "ir/ops/recurrent.h"
+#include "ir/ops/slicing.h"
 #include "passes/passes.h"
 
 namespace wootz::test {
@@ -57,6 +58,22 @@ TEST(CutSteps, EachDirectionEndsAtTheLastStepThatIsRead) {
 }
 
 TEST(CutSteps, ALastStateNeedsAllSteps) { EXPECT_EQ(steps_taken({{5}, true}), (Dims{6, 7})); }
+
+TEST(CutSteps, SoDoesAPartOfOneThatIsJoinedToAStep) {
+  const Tensors inputs = {random({kBatch, kSteps, kInputs}), random({kInputs, 4 * kUnits}),
+                          random({kUnits, 4 * kUnits}), random({kBatch, kUnits})};
+  const Recipe recipe = [](Builder& b, const Values& in) {
+    const Value none = b.constant(Tensor(DType::kFloat32, {0}));
+    const Value no_mask = b.constant(Tensor(DType::kBool, {0}));
+    const Values layer =
+        b.add_all(kRecurrent, {in[0], in[1], in[2], none, none, in[3], in[3], no_mask, none, none},
+                  RecurrentOptions{.sequences = true}.attributes());
+    const Value first = b.add(kGather, {layer[kOutput], b.index(0), b.index(1)}, {{"batch_dims", 0}});
+    const Value joined = b.add(kConcat, {first, layer[kH], b.index(1)});
+    return Values{b.add(kSlice, {joined, b.indices({0, 1}), b.indices({-1, -1})})};
+  };
+  EXPECT_TRUE(agrees(inputs, recipe, {.absolute = 16 * kSteps * kEpsilon}));
+}
 
 }  // namespace
 }  // namespace wootz::test
