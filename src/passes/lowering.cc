@@ -54,9 +54,9 @@ bool Lowerer::holds(const Symbol& predicate) {
 }
 
 bool is_small_and_known(const Builder& builder, Value value) {
-  constexpr int64_t kMaxCount = 64;
+  constexpr int64_t kMaxSmallCount = 64;
   return builder.is_known(value) && builder.dtype(value) != DType::kFloat32 &&
-         builder.graph().count(value) <= kMaxCount;
+         builder.graph().count(value) <= kMaxSmallCount;
 }
 
 void require_regular(bool condition, const char* otherwise) {

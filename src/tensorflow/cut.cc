@@ -22,15 +22,15 @@ struct Ledger {
     bool must_wait = false;  // Having the value does not show that all before the node is done.
   };
 
-  Ledger(const Survey& graph, const std::vector<Cluster>& clusters)
-      : survey(graph), homes(graph.topology.size(), nullptr), completions(graph.topology.size()) {
+  Ledger(const Survey& given, const std::vector<Cluster>& clusters)
+      : survey(given), homes(survey.topology.size(), nullptr), completions(survey.topology.size()) {
     for (const Cluster& cluster : clusters) {
       for (const int id : cluster) homes[id] = &cluster;
     }
-    for (int id = 0; id < graph.topology.size(); ++id) {
-      for (const Port input : graph.topology.inputs(id)) {
+    for (int id = 0; id < survey.topology.size(); ++id) {
+      for (const Port input : survey.topology.inputs(id)) {
         used.insert(input);
-        const bool copied = homes[id] != nullptr && graph.is_small_constant(input.node);
+        const bool copied = homes[id] != nullptr && survey.is_small_constant(input.node);
         if (homes[input.node] != homes[id] && !copied) exported.insert(input);
       }
     }

@@ -116,7 +116,8 @@ Values ftrl(Writer& in) {
 
 // Null if the node is not an update that is spelled out here.
 Formula find_formula(const NodeDef& node) {
-  static const std::map<std::string_view, Formula> formulas = {
+  // Never destroyed: TensorFlow's threads may still run during exit.
+  static const auto* const formulas = new std::map<std::string_view, Formula>{
       {"ResourceApplyAdaMax", adamax},
       {"ResourceApplyAdadelta", adadelta},
       {"ResourceApplyAdagrad", adagrad<false>},
@@ -131,8 +132,8 @@ Formula find_formula(const NodeDef& node) {
       {"ResourceApplyMomentum", momentum},
       {"ResourceApplyRMSProp", rms_prop<false>},
   };
-  const auto found = formulas.find(node.op);
-  if (found == formulas.end() || node.or_zero("T").type() != DataType::kFloat) return nullptr;
+  const auto found = formulas->find(node.op);
+  if (found == formulas->end() || node.or_zero("T").type() != DataType::kFloat) return nullptr;
   // No optimizer of Keras's or TensorFlow's sets these.
   const Attribute* update_slots = node.find("update_slots");
   const bool is_unusual =
