@@ -86,6 +86,18 @@ test-endurance: install
 	for check in growth soak leftovers contention; do $(BIN)/python bench/$$check.py || status=1; done; \
 	exit $$status
 
+# For Apple silicon, from Debian: the kernels run under an emulator, and the libraries are built for macOS.
+.PHONY: test-arm test-macos-build
+ifeq ($(shell uname),Linux)
+test-deep: test-arm test-macos-build
+endif
+
+test-arm:
+	scripts/test-arm
+
+test-macos-build: setup
+	scripts/test-macos-build $(BIN)
+
 lint: wheel
 	@echo clang-format; clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff format --check
