@@ -1,9 +1,6 @@
 #include "engine/gpu_harness.h"
 
-#include <unistd.h>
-
 #include <cstdlib>
-#include <filesystem>
 
 #include "base/messages.h"
 #include "passes/passes.h"
@@ -12,7 +9,6 @@
 #include "runtime/residency.h"
 #include "runtime/trial.h"
 #include "vulkan/executable.h"
-#include "vulkan/instance.h"
 
 namespace wootz::test {
 namespace {
@@ -26,25 +22,6 @@ std::string chosen_device() {
   const char* device = std::getenv("_WOOTZ_TEST_DEVICE");
   return device != nullptr ? device : "";
 }
-
-class Surroundings : public testing::Environment {
-  void SetUp() override {
-    vulkan::options().validate = true;
-    // Mesa's cache stays where it was, which spares later runs its compiling.
-    if (const char* home = std::getenv("HOME"))
-      setenv("MESA_SHADER_CACHE_DIR", text(home, "/.cache").c_str(), 0);
-    setenv("XDG_CACHE_HOME", caches_.c_str(), 1);
-  }
-
-  void TearDown() override {
-    std::filesystem::remove_all(caches_);
-    EXPECT_NO_THROW(vulkan::raise_objections());
-  }
-
-  std::filesystem::path caches_ = std::filesystem::temp_directory_path() / text("wootz-test-", getpid());
-};
-
-const testing::Environment* const kSurroundings = testing::AddGlobalTestEnvironment(new Surroundings);
 
 // A block, and what it is to hold before a run: poison, to some way past `bytes`.
 struct Poisoned {

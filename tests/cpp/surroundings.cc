@@ -1,4 +1,4 @@
-// What all the C API's tests run under: Vulkan's validation layer, and caches of their own.
+// What the tests of the engine and the C API run under: Vulkan's validation layer, and caches of their own.
 
 #include <gtest/gtest.h>
 #include <unistd.h>
