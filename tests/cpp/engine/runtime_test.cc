@@ -84,9 +84,9 @@ TEST(Runtime, ManyThreadsWithChangingShapesAndWeights) {
   Computation multiply("changing", generic_graph(weights, product), {false, true}, {settings::Device::kCpu});
   std::mutex mutex;
   Tensor latest;
-  std::vector<std::thread> threads;
-  for (int number = 0; number < 4; ++number) {
-    threads.emplace_back([&, number] {
+  std::vector<std::thread> threads(4);
+  for (int number = 0; number < std::ssize(threads); ++number) {
+    threads[number] = std::thread([&, number] {
       for (int i = 0; i < 24; ++i) {
         const Shape shape = {48 + (i + number) % 5, kSide};
         const int choice = (i + number) / 8 % 2;

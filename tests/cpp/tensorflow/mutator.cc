@@ -102,7 +102,7 @@ Attribute Mutator::other_tensor(const NodeDef& node) {
 }
 
 Attribute Mutator::other_value(const std::string& name, const Attribute& value) {
-  if (value.type() != DataType{}) return Attribute::of_type(any_type());
+  if (static_cast<int>(value.type()) != 0) return Attribute::of_type(any_type());
   if (!value.string().empty() && name != "equation") return Attribute::of_string(pick(words_));
   if (Dims list = value.integers(); !list.empty() && !one_in(4)) {
     list[below(list.size())] = number();
@@ -208,7 +208,7 @@ void Mutator::change_op(NodeDef& node) {
 // What used the node uses its first input, if it has one.
 void Mutator::remove_node(GraphDef& graph) {
   const auto place = graph.nodes.begin() + static_cast<int64_t>(below(graph.nodes.size()));
-  const NodeDef gone = *place;
+  const NodeDef gone = std::move(*place);
   graph.nodes.erase(place);
   for (NodeDef& node : graph.nodes) {
     std::erase(node.controls, gone.name);
