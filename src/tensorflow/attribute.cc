@@ -42,7 +42,8 @@ Tensor spread(const std::vector<Listed>& listed, const Shape& shape) {
     fail(ErrorCode::kUnsupported, "a constant of shape ", shape, " repeats one value more than 2^24 times");
   Tensor tensor(dtype_of<T>(), shape);
   for (int64_t i = 0; i < tensor.count(); ++i) {
-    tensor.data<T>()[i] = listed.empty() ? T{} : static_cast<T>(listed[std::min(i, std::ssize(listed) - 1)]);
+    tensor.data<T>()[i] =
+        listed.empty() ? T{} : static_cast<T>(listed[std::min<int64_t>(i, std::ssize(listed) - 1)]);
   }
   return tensor;
 }
