@@ -47,11 +47,7 @@ Term slice(Term x, int64_t axis, int64_t start, int64_t stop, int64_t step) {
     return x.indices(Dims(axis, before) + Dims{last});
   };
   return call(ir::kStridedSlice, {x, entries(0, start), entries(INT64_MAX, stop), entries(1, step)},
-              {{"begin_mask", 0},
-               {"end_mask", 0},
-               {"ellipsis_mask", 0},
-               {"new_axis_mask", 0},
-               {"shrink_axis_mask", 0}});
+              ir::no_slice_masks());
 }
 
 Term random_uniform(Term seed, Term shape) {

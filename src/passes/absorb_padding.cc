@@ -63,19 +63,14 @@ std::optional<Values> write_unpadded(Builder& builder, const Node& node) {
 }  // namespace
 
 Graph absorb_padding(const Graph& graph) {
-  ValueMap<int> readers(graph);
-  for (const Node& node : graph.nodes()) {
-    for (const Value operand : node.operands) readers[unaliased(graph, operand)] += node.is(kAlias) ? 0 : 1;
-  }
-  for (const Value output : graph.outputs()) ++readers[unaliased(graph, output)];
-
+  const ValueMap<std::vector<int>> readers = find_readers(graph);
   Builder builder(Graph::Kind::kFixed);
   ValueMap<Value> mapped(graph);
   copy_inputs(builder, graph, mapped);
   for (int id = 0; id < graph.size(); ++id) {
     Node node = graph.node(id);
     if (node.is(kInput)) continue;
-    const bool reads_alone = node.is(kWindow) && readers[unaliased(graph, node.operands[0])] == 1;
+    const bool reads_alone = node.is(kWindow) && readers[unaliased(graph, node.operands[0])].size() == 1;
     node.operands = mapped.at(node.operands);
     builder.set_source(node.source);
     const std::optional<Values> shorter =

@@ -1,4 +1,4 @@
-#include "ir/ops/elementwise.h"
+#include "ir/ops/fused.h"
 #include "ir/ops/window.h"
 #include "passes/fusion.h"
 #include "passes/merge.h"

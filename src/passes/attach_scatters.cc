@@ -1,10 +1,10 @@
 // An embedding's gradient is a few rows, spread over a table of zeros for the optimizer's dense update. That
 // update is bound by memory, and so it gains by making each tile of the table where it needs it.
 
-#include "ir/ops/elementwise.h"
+#include "ir/ops/fused.h"
 #include "ir/ops/indexing.h"
-#include "passes/fusion.h"
 #include "passes/merge.h"
+#include "passes/passes.h"
 #include "passes/rewrite.h"
 
 namespace wootz::passes {

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "ir/ops/elementwise.h"
+#include "ir/ops/fused.h"
 #include "ir/ops/reduction.h"
 #include "ir/ops/window.h"
 #include "passes/fusion.h"

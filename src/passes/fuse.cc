@@ -1,7 +1,6 @@
 #include "ir/ops/convolution.h"
 #include "passes/fusion.h"
 #include "passes/passes.h"
-#include "passes/prune.h"
 
 namespace wootz::passes {
 

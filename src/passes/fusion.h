@@ -17,7 +17,4 @@ ir::Graph form_chains(const ir::Graph& graph);
 // Makes each large product the head of the chain that first reads it.
 ir::Graph attach_heads(const ir::Graph& graph);
 
-// Moves each scatter of a few rows over a large table into the chain that alone reads it. For the CPU only.
-ir::Graph attach_scatters(const ir::Graph& graph);
-
 }  // namespace wootz::passes

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "ir/ops/elementwise.h"
+#include "ir/ops/fused.h"
 #include "ir/ops/window.h"
 #include "passes/rewrite.h"
 
@@ -24,23 +24,12 @@ Values inline_body(Builder& builder, const Graph& body, const Values& arguments)
 
 }  // namespace
 
-ValueMap<std::vector<int>> find_readers(const Graph& graph) {
-  ValueMap<std::vector<int>> readers(graph);
-  for (int id = 0; id < graph.size(); ++id) {
-    if (graph.node(id).is(kAlias)) continue;
-    for (const Value operand : graph.node(id).operands) readers[unaliased(graph, operand)].push_back(id);
-  }
-  for (const Value output : graph.outputs()) readers[unaliased(graph, output)].push_back(graph.size());
-  return readers;
-}
-
 bool streams(const Graph& graph, const Node& reader, Value value) {
   if (!reader.is(kFused)) return is_fusible_sum(graph, reader);
   const Graph& body = *reader.attributes.get<Region>("body");
   return std::ranges::none_of(body.nodes(), [&](const Node& node) {
     return (node.is(kWindow) || can_be_head(node)) && std::ranges::any_of(node.operands, [&](Value input) {
-             const auto index = std::ranges::find(body.inputs(), input) - body.inputs().begin();
-             return unaliased(graph, reader.operands[index]) == value;
+             return unaliased(graph, reader.operands[operand_of(body, input.node)]) == value;
            });
   });
 }

@@ -8,9 +8,6 @@ namespace wootz::passes {
 // A smaller result is still in cache when its chain comes to it.
 inline constexpr int64_t kLeastMergedCount = 64 << 10;
 
-// The nodes that read each value, in order, and through any aliases. An output is read by `graph.size()`.
-ir::ValueMap<std::vector<int>> find_readers(const ir::Graph& graph);
-
 // Whether `reader` goes through `value` element by element.
 bool streams(const ir::Graph& graph, const ir::Node& reader, ir::Value value);
 

@@ -41,11 +41,7 @@ bool are_disjoint(const Mosaic& large, const Mosaic& small) {
 
 class Merger {
  public:
-  explicit Merger(const Graph& graph) : graph_(graph), readers_(graph.size()) {
-    for (const Node& node : graph.nodes()) {
-      for (const Value operand : node.operands) readers_[origin(operand)] += node.is(kAlias) ? 0 : 1;
-    }
-    for (const Value output : graph.outputs()) ++readers_[origin(output)];
+  explicit Merger(const Graph& graph) : graph_(graph), readers_(find_readers(graph)) {
     for (int id = 0; id < graph.size(); ++id) {
       const Node& node = graph.node(id);
       if (!node.is(kElementwise) || node.attributes.get<Function>("function") != Function::kAdd) continue;
@@ -74,7 +70,7 @@ class Merger {
   // The mosaic that a term is, if there is one that its reader may take over.
   std::optional<Mosaic> take(Value term) {
     const int id = origin(term);
-    if (readers_[id] == 1 && sums_.contains(id)) return std::move(sums_.extract(id).mapped());
+    if (sums_.contains(id) && readers_[{id, 0}].size() == 1) return std::move(sums_.extract(id).mapped());
     const Node& node = graph_.node(id);
     if (!node.is(kEmbed) || graph_.count(node.operands[0]) == 0) return std::nullopt;
     const Node& background = graph_.node(origin(node.operands.back()));
@@ -136,7 +132,7 @@ class Merger {
   }
 
   const Graph& graph_;
-  std::vector<int> readers_;    // Of each node, through aliases.
+  const ValueMap<std::vector<int>> readers_;
   std::map<int, Mosaic> sums_;  // By addition, until a later one takes it over.
 };
 

@@ -4,9 +4,7 @@
 #include "ir/ops/softmax.h"
 #include "passes/fusion.h"
 #include "passes/passes.h"
-#include "passes/prune.h"
 #include "passes/rewrite.h"
-#include "passes/schedule.h"
 
 namespace wootz::passes {
 

@@ -20,11 +20,19 @@ inline constexpr int64_t kMaxExtraStackBytes = 32 << 20;
 // a loop or a branch; and those that the marked `outputs` follow from.
 std::vector<bool> find_static_inputs(const ir::Graph& graph, const std::vector<bool>& outputs = {});
 
+// Marks the outputs of a generic graph that follow from shapes, constants and the marked inputs. Those must
+// include the ones that `find_static_inputs` marks.
+std::vector<bool> find_static_outputs(const ir::Graph& graph, const std::vector<bool>& inputs);
+
 // The fixed graph for these inputs. The values of the static ones become constants.
 ir::Graph specialize(const ir::Graph& graph, ir::Operands inputs);
 
 // Drops what no output needs, and orders the rest so that a value is used soon after it is made.
 ir::Graph prune(const ir::Graph& graph);
+
+// As `prune`, but a graph that would stay the same is not copied. Copies are most of a large graph's
+// compiling.
+ir::Graph pruned(ir::Graph graph);
 
 // Computes small results of constants now.
 ir::Graph fold(const ir::Graph& graph);
@@ -59,8 +67,15 @@ ir::Graph fuse_attention(const ir::Graph& graph);
 // Puts every element-wise node, and the broadcasts and slices that feed it, in a kFused node.
 ir::Graph fuse(const ir::Graph& graph);
 
+// Moves each scatter of a few rows over a large table into the chain that alone reads it. For the CPU only.
+ir::Graph attach_scatters(const ir::Graph& graph);
+
+// Keeps the order of a pruned graph, but runs a node as soon as it can if that takes no more memory. So a
+// weight's gradient and its update read their operands from the cache, and let go of them early.
+ir::Graph schedule(const ir::Graph& graph);
+
 // Runs all those on a fixed graph and its regions, and shows `observe` the result of each. With no `threads`,
-// as on a GPU, loops keep all their rows together.
+// as on a GPU, loops keep all their rows together, and scatters stay out of chains.
 ir::Graph optimize(ir::Graph graph, FunctionRef<void(const char* pass, const ir::Graph&)> observe,
                    int threads = 1);
 

@@ -1,7 +1,7 @@
 #include <map>
 
 #include "base/error.h"
-#include "ir/ops/elementwise.h"
+#include "ir/ops/fused.h"
 #include "ir/ops/window.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"

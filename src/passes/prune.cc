@@ -1,5 +1,3 @@
-#include "passes/prune.h"
-
 #include "ir/ops/recurrent.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"

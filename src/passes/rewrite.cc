@@ -1,6 +1,7 @@
 #include "passes/rewrite.h"
 
 #include "ir/ops/control.h"
+#include "ir/ops/window.h"
 
 namespace wootz::passes {
 
@@ -47,6 +48,16 @@ void copy_inputs(Builder& builder, const Graph& graph, ValueMap<Value>& mapped) 
     builder.set_source(graph.producer(input).source);
     mapped[input] = builder.input(graph.type(input));
   }
+}
+
+ValueMap<std::vector<int>> find_readers(const Graph& graph) {
+  ValueMap<std::vector<int>> readers(graph);
+  for (int id = 0; id < graph.size(); ++id) {
+    if (graph.node(id).is(kAlias)) continue;
+    for (const Value operand : graph.node(id).operands) readers[unaliased(graph, operand)].push_back(id);
+  }
+  for (const Value output : graph.outputs()) readers[unaliased(graph, output)].push_back(graph.size());
+  return readers;
 }
 
 std::vector<std::pair<std::string, Region>> control_regions(const Node& node) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "base/function_ref.h"
 #include "ir/builder.h"
@@ -21,6 +22,9 @@ void keep_node(ir::Builder& builder, const ir::Graph& graph, int id, ir::ValueMa
 
 // Adds the inputs of `graph`, and notes them in `mapped`.
 void copy_inputs(ir::Builder& builder, const ir::Graph& graph, ir::ValueMap<ir::Value>& mapped);
+
+// The nodes that read each value, in order, and through any aliases. An output is read by `graph.size()`.
+ir::ValueMap<std::vector<int>> find_readers(const ir::Graph& graph);
 
 // The regions of a scan or a branch, by name.
 std::vector<std::pair<std::string, ir::Region>> control_regions(const ir::Node& node);

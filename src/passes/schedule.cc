@@ -1,8 +1,7 @@
-#include "passes/schedule.h"
-
 #include <set>
 
 #include "ir/ops/window.h"
+#include "passes/passes.h"
 #include "passes/rewrite.h"
 
 namespace wootz::passes {

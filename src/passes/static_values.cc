@@ -1,7 +1,5 @@
 // Which values of a generic graph must be known while it is compiled, and which can be.
 
-#include "passes/static_values.h"
-
 #include "ir/ops/control.h"
 #include "ir/ops/list.h"
 #include "ir/ops/shape_arithmetic.h"

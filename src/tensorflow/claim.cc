@@ -1,27 +1,16 @@
 #include "tensorflow/claim.h"
 
 #include <algorithm>
-#include <initializer_list>
 #include <set>
 
 #include "base/error.h"
 #include "passes/passes.h"
-#include "passes/static_values.h"
 #include "tensorflow/importer.h"
 #include "tensorflow/lowered_loop.h"
 #include "tensorflow/objections.h"
 
 namespace wootz::tensorflow {
 namespace {
-
-using Names = std::initializer_list<std::string_view>;
-
-bool is_one_of(const NodeDef& node, Names ops) { return std::ranges::find(ops, node.op) != ops.end(); }
-
-bool mentions_any(const NodeDef& node, Names words) {
-  return std::ranges::any_of(words,
-                             [&](std::string_view word) { return node.op.find(word) != std::string::npos; });
-}
 
 template <typename... Parts>
 void decline_if(bool condition, const Parts&... parts) {
@@ -68,8 +57,7 @@ class Judge {
   bool is_static(int id) const {
     const NodeDef& node = topology_.node(id);
     if (survey_.is_exposed(id)) return false;
-    if (is_one_of(node,
-                  {"Const", "Shape", "ShapeN", "Size", "Rank", "VariableShape", "ZerosLike", "OnesLike"})) {
+    if (node.is_any({"Const", "Shape", "ShapeN", "Size", "Rank", "VariableShape", "ZerosLike", "OnesLike"})) {
       return true;
     }
     const auto is_known = [&](Port input) { return is_static(input); };
@@ -77,7 +65,7 @@ class Judge {
       return is_known(topology_.inputs(id).at(0));
     if (node.is_any({"TensorListLength", "TensorListElementShape"}))
       return verdicts_[topology_.inputs(id).at(0).node].claimed;
-    return (has_rule(node.op) || is_one_of(node, {"Merge", "ListDiff", "Cumsum", "Cumprod"})) &&
+    return (has_rule(node.op) || node.is_any({"Merge", "ListDiff"})) &&
            std::ranges::all_of(topology_.inputs(id), is_known);
   }
 
@@ -87,11 +75,10 @@ class Judge {
   bool is_ragged(int id) const {
     const NodeDef& node = topology_.node(id);
     const std::vector<Port>& inputs = topology_.inputs(id);
-    if (mentions_any(node, {"Unique", "NonMaxSuppression"}) ||
-        is_one_of(node, {"Where", "DynamicPartition"})) {
+    if (node.mentions_any({"Unique", "NonMaxSuppression"}) || node.is_any({"Where", "DynamicPartition"})) {
       return true;
     }
-    if (is_one_of(node, {"UnsortedSegmentSum", "ScatterNd"})) return ragged_[inputs.at(2).node];
+    if (node.is_any({"UnsortedSegmentSum", "ScatterNd"})) return ragged_[inputs.at(2).node];
     return std::ranges::any_of(inputs, [&](Port input) { return ragged_[input.node]; });
   }
 
@@ -226,14 +213,6 @@ class Judge {
 };
 
 }  // namespace
-
-bool is_placed(const GraphDef& graph) {
-  return std::ranges::all_of(graph.nodes, [](const NodeDef& node) {
-    return std::ranges::all_of(Names{"/job:", "/replica:", "/task:", "/device:"}, [&](std::string_view part) {
-      return node.device.find(part) != std::string::npos;
-    });
-  });
-}
 
 std::vector<Verdict> judge(const Survey& survey) {
   if (const std::string objection = find_objection(survey.topology); !objection.empty()) {

@@ -26,9 +26,6 @@ struct Verdict {
   }
 };
 
-// Whether every node has a full device name. Graphs that are frozen or converted, and then saved, have none.
-bool is_placed(const GraphDef& graph);
-
 // A verdict for each node.
 std::vector<Verdict> judge(const Survey& survey);
 

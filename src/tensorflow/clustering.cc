@@ -140,9 +140,7 @@ bool pays(const Survey& survey, const std::vector<Verdict>& verdicts, const Clus
 
 }  // namespace
 
-bool is_convolution(const NodeDef& node) {
-  return node.op.find("Conv2D") != std::string::npos || node.op.find("DepthwiseConv") != std::string::npos;
-}
+bool is_convolution(const NodeDef& node) { return node.mentions_any({"Conv2D", "DepthwiseConv"}); }
 
 std::vector<Cluster> form_clusters(const Survey& survey, std::vector<Verdict>& verdicts) {
   const Topology& topology = survey.topology;

@@ -86,6 +86,11 @@ bool NodeDef::is_any(std::initializer_list<std::string_view> ops) const {
   return std::ranges::find(ops, op) != ops.end();
 }
 
+bool NodeDef::mentions_any(std::initializer_list<std::string_view> words) const {
+  return std::ranges::any_of(words,
+                             [&](std::string_view word) { return op.find(word) != std::string::npos; });
+}
+
 GraphDef GraphDef::parse(std::string_view bytes) {
   GraphDef graph;
   for (const wire::Field& field : wire::fields(bytes)) {
@@ -103,6 +108,15 @@ std::string GraphDef::serialize() const {
   for (const NodeDef& node : nodes) wire::append_message(bytes, kNode, [&] { append_node(bytes, node); });
   bytes += other_fields;
   return bytes;
+}
+
+bool is_placed(const GraphDef& graph) {
+  for (const NodeDef& node : graph.nodes) {
+    for (const char* part : {"/job:", "/replica:", "/task:", "/device:"}) {
+      if (node.device.find(part) == std::string::npos) return false;
+    }
+  }
+  return true;
 }
 
 NodeDef argument_node(std::string name, int64_t index, DType dtype) {

@@ -33,7 +33,9 @@ struct NodeDef {
   // Zero, false or empty if there is none, as Grappler may leave out an attribute that has its default.
   Attribute or_zero(std::string_view attribute) const;
 
+  // Whether its op is one of these, and whether its op's name holds one of these.
   bool is_any(std::initializer_list<std::string_view> ops) const;
+  bool mentions_any(std::initializer_list<std::string_view> words) const;
 
   std::string name;
   std::string op;
@@ -51,6 +53,9 @@ struct GraphDef {
   std::vector<NodeDef> nodes;
   std::string other_fields;  // The function library among them.
 };
+
+// Whether every node has a full device name. Graphs that are frozen or converted, and then saved, have none.
+bool is_placed(const GraphDef& graph);
 
 // The nodes that stand for the inputs and outputs of a function.
 NodeDef argument_node(std::string name, int64_t index, DType dtype);

@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "base/error.h"
-#include "tensorflow/rules/control.h"
+#include "tensorflow/rules/rule.h"
 #include "tensorflow/topology.h"
 
 namespace wootz::tensorflow {
@@ -19,7 +19,6 @@ const std::map<std::string_view, Rule>& rule_book() {
     for (const auto family : rules::kFamilies) {
       for (const Rule& rule : family()) all->emplace(rule.op, rule);
     }
-    for (const Rule& rule : rules::control_rules()) all->emplace(rule.op, rule);
     return all;
   }();
   return *book;

@@ -18,8 +18,8 @@ int change_by(const NodeDef& node) {
 // Beyond these, sizes no longer follow from a variable's.
 bool starts_afresh(const Topology& topology, int id) {
   const NodeDef& node = topology.node(id);
-  return node.op.find("MatMul") != std::string::npos || node.op.find("Conv") != std::string::npos ||
-         node.op.starts_with("TensorList") || node.op.starts_with("Optional") ||
+  return node.mentions_any({"MatMul", "Conv"}) || node.op.starts_with("TensorList") ||
+         node.op.starts_with("Optional") ||
          node.is_any({"Enter", "Shape", "ShapeN", "Size", "Sum", "Mean", "Max", "Min", "ArgMax", "Reshape",
                       "Split", "SplitV", "Unpack", "StridedSliceGrad"}) ||
          back_edge_of(topology, id) >= 0;

@@ -1,7 +1,6 @@
 #include "tensorflow/objections.h"
 
 #include <algorithm>
-#include <initializer_list>
 #include <iterator>
 #include <set>
 #include <utility>
@@ -12,20 +11,13 @@
 namespace wootz::tensorflow {
 namespace {
 
-using Names = std::initializer_list<std::string_view>;
-
-bool mentions_any(const NodeDef& node, Names words) {
-  return std::ranges::any_of(words,
-                             [&](std::string_view word) { return node.op.find(word) != std::string::npos; });
-}
-
 // tf.data shows itself only in how it names a function's arguments. Its elements often differ in shape, and
 // compiling for one costs more than a few small ops do. A function that applies a model is worth it.
 bool prepares_data(const Topology& topology) {
   const int first = topology.id_of("args_0");
   if (first < 0 || topology.node(first).op != "_Arg") return false;
   return std::ranges::none_of(topology.order(), [&](int id) {
-    return mentions_any(topology.node(id), {"Variable", "MatMul"});
+    return topology.node(id).mentions_any({"Variable", "MatMul"});
   });
 }
 
@@ -67,7 +59,7 @@ bool form_a_chain(const Topology& topology, const std::vector<int>& nodes) {
 bool collectives_are_in_order(const Topology& topology) {
   std::vector<int> collectives;
   std::ranges::copy_if(topology.order(), std::back_inserter(collectives),
-                       [&](int id) { return mentions_any(topology.node(id), {"Collective"}); });
+                       [&](int id) { return topology.node(id).mentions_any({"Collective"}); });
   if (form_a_chain(topology, collectives)) return true;
   const std::vector<Guards> guards = find_guards(topology);
   for (auto first = collectives.begin(); first != collectives.end(); ++first) {
@@ -93,7 +85,7 @@ std::string find_objection(const Topology& topology) {
     const NodeDef& node = topology.node(id);
     if (node.device.find("/device:CPU:") == std::string::npos) return "the graph has work on another device";
     // A cluster waits for all its inputs, so it could make one of these wait for what waits for it.
-    if (mentions_any(node, {"Queue", "Stage", "Unstage", "Barrier", "Mutex", "Accumulator"}) ||
+    if (node.mentions_any({"Queue", "Stage", "Unstage", "Barrier", "Mutex", "Accumulator"}) ||
         node.is_any({"Send", "Recv", "_Send", "_Recv", "_HostSend", "_HostRecv"})) {
       return text("the graph has an op that may block, ", node.op);
     }

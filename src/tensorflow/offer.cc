@@ -4,8 +4,6 @@
 #include <unordered_set>
 #include <utility>
 
-#include "tensorflow/claim.h"
-
 namespace wootz::tensorflow {
 namespace {
 

@@ -13,13 +13,6 @@
 namespace wootz::tensorflow {
 namespace {
 
-// Nothing unless the node is a variable's handle that tells it.
-std::optional<Shape> variable_shape(const NodeDef& handle) {
-  if (!handle.is_any({"_Arg", "VarHandleOp"})) return std::nullopt;
-  const Attribute* shape = handle.find(handle.op == "_Arg" ? "_handle_shapes" : "shape");
-  return shape == nullptr ? std::nullopt : shape->shape();
-}
-
 bool is_written_whole(const Topology& topology, int handle) {
   return std::ranges::any_of(topology.successors(handle),
                              [&](int user) { return is_write(access_of(topology.node(user))); });

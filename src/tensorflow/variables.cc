@@ -28,7 +28,7 @@ std::string identity_of(const NodeDef& handle) {
 }
 
 bool may_be_scalar(const NodeDef& handle) {
-  const std::optional<Shape> shape = handle.or_zero(handle.op == "_Arg" ? "_handle_shapes" : "shape").shape();
+  const std::optional<Shape> shape = variable_shape(handle);
   return !shape || shape->empty();
 }
 
@@ -40,6 +40,12 @@ Access access_of(const NodeDef& node) {
   if (node.op == "AssignAddVariableOp") return Access::kAdd;
   if (node.op == "AssignSubVariableOp") return Access::kSubtract;
   return Access::kNone;
+}
+
+std::optional<Shape> variable_shape(const NodeDef& handle) {
+  if (!handle.is_any({"_Arg", "VarHandleOp"})) return std::nullopt;
+  const Attribute* shape = handle.find(handle.op == "_Arg" ? "_handle_shapes" : "shape");
+  return shape == nullptr ? std::nullopt : shape->shape();
 }
 
 Variables::Variables(const Topology& topology) : accessed_(topology.size(), -1) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "tensorflow/topology.h"
@@ -13,6 +14,9 @@ Access access_of(const NodeDef& node);
 
 constexpr bool is_update(Access access) { return access == Access::kAdd || access == Access::kSubtract; }
 constexpr bool is_write(Access access) { return access == Access::kAssign || is_update(access); }
+
+// Nothing unless the node is a variable's handle that tells it.
+std::optional<Shape> variable_shape(const NodeDef& handle);
 
 struct Variable {
   int writes = 0;

@@ -7,8 +7,7 @@
 #include "cpu/kernels/reduction.h"
 #include "cpu/kernels/scattered_rows.h"
 #include "cpu/kernels/tile_program.h"
-#include "ir/ops/attention_products.h"
-#include "ir/ops/elementwise.h"
+#include "ir/ops/fused.h"
 
 namespace wootz::cpu {
 namespace {

@@ -6,6 +6,7 @@
 #include "cpu/attention_routines.h"
 #include "ir/ops/attention_products.h"
 #include "ir/ops/elementwise.h"
+#include "ir/ops/fused.h"
 #include "ir/ops/matmul.h"
 #include "ir/ops/random.h"
 #include "ir/ops/reduction.h"

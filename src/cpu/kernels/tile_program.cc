@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "ir/ops/elementwise.h"
+#include "ir/ops/fused.h"
 #include "ir/ops/indexing.h"
 #include "ir/ops/reduction.h"
 

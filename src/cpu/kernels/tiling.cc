@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "ir/ops/elementwise.h"
+#include "ir/ops/fused.h"
 #include "ir/ops/reduction.h"
 
 namespace wootz::cpu {

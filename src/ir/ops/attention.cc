@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "ir/ops/elementwise.h"
+#include "ir/ops/fused.h"
 
 namespace wootz::ir {
 

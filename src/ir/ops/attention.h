@@ -13,11 +13,10 @@ namespace wootz::ir {
 // spelling, of at most kMaxAttentionNodes nodes. Besides inputs and aliases, it has:
 //
 // - kGemm nodes that make scores from two operands. An operand is an input, or a window on one that is a
-// Stack.
+//   Stack.
 // - Other values with an element for each score, or for each row: kPhiloxUniform, or windows on inputs.
 // - Float and bool work on all those: kElementwise, kSoftmax and kReduceMiddle along the rows, and windows
-// that
-//   spread a value over its row.
+//   that spread a value over its row.
 // - kGemm nodes that multiply scores by an operand. Each is an output, as it stands or through a window that
 //   has a `placement`.
 extern const Op kAttention;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/ops/fused.h"
 #include "ir/ops/matmul.h"
 
 namespace wootz::ir {
@@ -48,10 +49,6 @@ AttentionProducts::Sink find_sink(const Graph& body, int result) {
 }
 
 }  // namespace
-
-int operand_of(const Graph& body, int input) {
-  return static_cast<int>(std::ranges::find(body.inputs(), Value{input, 0}) - body.inputs().begin());
-}
 
 AttentionProducts AttentionProducts::of(const Graph& body) {
   AttentionProducts products;

@@ -5,9 +5,6 @@
 // The products in the body of a kAttention node, as a back end needs them.
 namespace wootz::ir {
 
-// The position of an input node among a body's inputs.
-int operand_of(const Graph& body, int input);
-
 struct AttentionProducts {
   // An operand of a product, once transposed.
   struct Factor {

@@ -177,6 +177,14 @@ void split_gradient(Pullback& node) {
 
 }  // namespace
 
+Attributes no_slice_masks() {
+  return {{"begin_mask", 0},
+          {"end_mask", 0},
+          {"ellipsis_mask", 0},
+          {"new_axis_mask", 0},
+          {"shrink_axis_mask", 0}};
+}
+
 const Op kSlice = {.name = "slice",
                    .operands = 3,
                    .static_operands = 2,

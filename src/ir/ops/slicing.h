@@ -13,6 +13,9 @@ extern const Op kSlice;
 // is a plain integer.
 extern const Op kStridedSlice;
 
+// The attributes of one whose entries all have a start and an end.
+Attributes no_slice_masks();
+
 // (part, SHAPE, BEGIN, END, STEPS; the same masks): zeros of SHAPE, with `part` in that slice.
 extern const Op kStridedUnslice;
 

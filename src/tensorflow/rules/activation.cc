@@ -20,14 +20,9 @@ Terms rectifier_gradient(const Site& site) {
   return ir::rectifier_gradient(kActivation, site[1], with_shape_of(site[1], site[0]));
 }
 
-double slope_of(const Site& site, std::string_view attribute) {
-  const Attribute* slope = site.node.find(attribute);
-  return slope == nullptr ? ir::kLeakySlope : slope->real();
-}
-
 Term leaky_relu_gradient(const Site& site) {
   const Term gradient = with_shape_of(site[1], site[0]);
-  return select(site[1] > 0, gradient, gradient * slope_of(site, "alpha"));
+  return select(site[1] > 0, gradient, gradient * site.real("alpha", ir::kLeakySlope));
 }
 
 Term compose(const Site& site) {
@@ -41,7 +36,7 @@ Term compose(const Site& site) {
 Term apply_named(std::string_view name, Term x, const Site& site) {
   if (name == "GeluExact") return activate(Activation::kGelu, x);
   if (name == "GeluApproximate") return approximate_gelu(x);
-  if (name == "LeakyRelu") return leaky_relu(x, slope_of(site, "leakyrelu_alpha"));
+  if (name == "LeakyRelu") return leaky_relu(x, site.real("leakyrelu_alpha", ir::kLeakySlope));
   const NodeDef step{
       .op = std::string(name), .inputs = {Endpoint{}}, .attributes = {{"T", Attribute::of_type(x.dtype())}}};
   return {x.builder, import_node(*x.builder, step, {x.value}).at(0)};
@@ -50,7 +45,7 @@ Term apply_named(std::string_view name, Term x, const Site& site) {
 Rules activation_rules() {
   return {
       {"Elu", "T", activation<Activation::kElu>},
-      {"LeakyRelu", "T", [](const Site& in) { return leaky_relu(in[0], slope_of(in, "alpha")); }},
+      {"LeakyRelu", "T", [](const Site& in) { return leaky_relu(in[0], in.real("alpha", ir::kLeakySlope)); }},
       {"Relu", "T", activation<Activation::kRelu>},
       {"Relu6", "T", activation<Activation::kRelu6>},
       {"Selu", "T", activation<Activation::kSelu>},

@@ -25,8 +25,7 @@ Terms update(const Site& site) {
 // Python's == and != ask for an answer, and not an error, if the shapes do not broadcast.
 template <ir::Function kFunction>
 Terms equality(const Site& site) {
-  const Attribute* strict = site.node.find("incompatible_shape_error");
-  if (strict == nullptr || strict->flag()) return compute(kFunction, site.inputs);
+  if (site.flag("incompatible_shape_error", true)) return compute(kFunction, site.inputs);
   return call(ir::kCompareAnyShapes, site.inputs, {{"function", kFunction}});
 }
 

@@ -67,7 +67,7 @@ Term scatter_at(const Site& site) {
 }
 
 Term one_hot(const Site& site) {
-  const int64_t axis = site.node.find("axis") == nullptr ? -1 : site.integer("axis");
+  const int64_t axis = site.integer("axis", -1);
   decline_unless(axis >= -1, "its axis is below -1");
   return call(ir::kOneHot, {site[0], site[2], site[3], with_rank(site[1], 0)}, {{"axis", axis}});
 }

@@ -1,4 +1,4 @@
-#include "tensorflow/rules/control.h"
+// Raised loops and branches, checks, and the ops on lists.
 
 #include "ir/ops/control.h"
 #include "ir/ops/layout.h"
@@ -6,6 +6,7 @@
 #include "ir/ops/shape_arithmetic.h"
 #include "tensorflow/assertions.h"
 #include "tensorflow/importer.h"
+#include "tensorflow/rules/rule.h"
 
 namespace wootz::tensorflow::rules {
 namespace {
@@ -54,8 +55,7 @@ Term reserve(const Site& site) {
 }
 
 Term stack(const Site& site) {
-  const int64_t length = site.node.find("num_elements") == nullptr ? -1 : site.integer("num_elements");
-  return call(ir::kStack, site.inputs, {item_dtype(site), {"length", length}});
+  return call(ir::kStack, site.inputs, {item_dtype(site), {"length", site.integer("num_elements", -1)}});
 }
 
 Term set_item(const Site& site) {

@@ -11,19 +11,12 @@ namespace {
 
 using enum ir::Function;
 
-double real_or(const Site& site, const char* attribute, double otherwise) {
-  return site.node.find(attribute) == nullptr ? otherwise : site.node.at(attribute).real();
-}
+double epsilon_of(const Site& site) { return site.real("epsilon", 1e-4); }
 
-double epsilon_of(const Site& site) { return real_or(site, "epsilon", 1e-4); }
-
-bool is_training(const Site& site) {
-  return site.node.find("is_training") == nullptr || site.flag("is_training");
-}
+bool is_training(const Site& site) { return site.flag("is_training", true); }
 
 Term images(const Site& site, Term x) {
-  const std::string_view format = site.node.or_zero("data_format").string();
-  decline_unless(!format.starts_with("NC"), "its channels come first");
+  require_channels_last(site);
   return with_rank(x, 4, 5);
 }
 
@@ -51,7 +44,7 @@ Terms batch_norm(const Site& site) {
   const Term sizes = call(ir::kGather, {shape_of(x), axes_of(x, 0, 1), x.index(0)}, {{"batch_dims", 0}});
   const Term count = cast(reduce(kMultiply, sizes, x.index(0)), DType::kFloat32);
   results[2] = variance * (count / compute(kMaximum, {count - 1, count.like(1)}));
-  if (const double rate = real_or(site, "exponential_avg_factor", 1); rate != 1) {
+  if (const double rate = site.real("exponential_avg_factor", 1); rate != 1) {
     for (const int i : {1, 2}) results[i] = by_channel(x, site[i + 2]) * (1 - rate) + results[i] * rate;
   }
   return results;

@@ -16,7 +16,6 @@ T look_up(const Site& site, const char* attribute, std::optional<T> (*find)(std:
 }
 
 Terms layer(const ir::Op& op, const Site& site) {
-  const Attribute* keep_reserve = site.node.find("keep_reserve");
   const ir::RecurrentOptions options = {
       .cell = look_up(site, "cell", ir::find_cell),
       .activation = look_up(site, "activation", ir::find_activation),
@@ -24,7 +23,7 @@ Terms layer(const ir::Op& op, const Site& site) {
       .reverse = site.flag("reverse"),
       .sequences = site.flag("sequences"),
       .zero_masked = site.flag("zero_masked"),
-      .keep_reserve = keep_reserve == nullptr || keep_reserve->flag(),
+      .keep_reserve = site.flag("keep_reserve", true),
   };
   return call_all(op, site.inputs, options.attributes());
 }

@@ -22,9 +22,16 @@ using ir::Terms;
 struct Site {
   Term operator[](size_t input) const { return inputs[input]; }
 
-  bool flag(std::string_view attribute) const { return node.or_zero(attribute).flag(); }
-  int64_t integer(std::string_view attribute) const { return node.or_zero(attribute).integer(); }
-
+  // These give `otherwise` if the attribute is absent.
+  bool flag(std::string_view attribute, bool otherwise = false) const {
+    return node.find(attribute) == nullptr ? otherwise : node.at(attribute).flag();
+  }
+  int64_t integer(std::string_view attribute, int64_t otherwise = 0) const {
+    return node.find(attribute) == nullptr ? otherwise : node.at(attribute).integer();
+  }
+  double real(std::string_view attribute, double otherwise) const {
+    return node.find(attribute) == nullptr ? otherwise : node.at(attribute).real();
+  }
   DType dtype(std::string_view attribute, DType otherwise) const {
     return node.find(attribute) == nullptr ? otherwise : to_dtype(node.at(attribute).type());
   }
@@ -36,9 +43,9 @@ struct Site {
 
 // How to spell one of TensorFlow's ops.
 //
-// The signature has a word for each input: "float", "int32", "bool" or "uint64", or the attribute that holds
-// its type. "N*T" is as many inputs as the attribute N says, "T..." is one for each type in the list T, and
-// "Tidx?" is int32 if the attribute is absent.
+// The signature has a word for each input: "float", "int32", "bool", "uint64" or "list", or the attribute
+// that holds its type. "N*T" is as many inputs as the attribute N says, "T..." is one for each type in the
+// list T, and "Tidx?" is int32 if the attribute is absent.
 struct Rule {
   Rule(std::string_view op_type, std::string_view input_types, Terms (*spelling)(const Site&))
       : op(op_type), signature(input_types), spell(spelling) {}
@@ -106,6 +113,7 @@ Term normalize(Term x, Term scale, Term offset, Term mean, Term variance, double
 Rules activation_rules();
 Rules arithmetic_rules();
 Rules array_rules();
+Rules control_rules();
 Rules convolution_rules();
 Rules image_rules();
 Rules matrix_rules();
@@ -119,9 +127,12 @@ Rules shape_rules();
 Rules trigonometry_rules();
 
 inline constexpr std::array kFamilies = {
-    activation_rules, arithmetic_rules, array_rules,         convolution_rules,  image_rules,
-    matrix_rules,     network_rules,    normalization_rules, pooling_rules,      random_rules,
-    recurrent_rules,  reduction_rules,  shape_rules,         trigonometry_rules,
+    control_rules, activation_rules, arithmetic_rules, array_rules,         convolution_rules,
+    image_rules,   matrix_rules,     network_rules,    normalization_rules, pooling_rules,
+    random_rules,  recurrent_rules,  reduction_rules,  shape_rules,         trigonometry_rules,
 };
+
+// Ops that mean something else if their type "T" is a list.
+Rules list_arithmetic_rules();
 
 }  // namespace wootz::tensorflow::rules

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ir/ops/elementwise.h"
+#include "ir/ops/fused.h"
 #include "ir/ops/reduction.h"
 #include "vulkan/kernels/chain_writer.h"
 #include "vulkan/kernels/kernels.h"

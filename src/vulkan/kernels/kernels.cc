@@ -6,6 +6,7 @@
 #include "ir/ops/convolution.h"
 #include "ir/ops/custom.h"
 #include "ir/ops/elementwise.h"
+#include "ir/ops/fused.h"
 #include "ir/ops/indexing.h"
 #include "ir/ops/matmul.h"
 #include "ir/ops/pooling.h"

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "ir/ops/elementwise.h"
+#include "ir/ops/fused.h"
 #include "ir/ops/random.h"
 #include "ir/ops/reduction.h"
 #include "ir/ops/softmax.h"

@@ -6,6 +6,7 @@
 #include "engine/harness.h"
 #include "ir/interpreter.h"
 #include "ir/ops/elementwise.h"
+#include "ir/ops/fused.h"
 #include "ir/ops/indexing.h"
 #include "ir/ops/layout.h"
 #include "ir/ops/list.h"
@@ -16,7 +17,6 @@
 #include "ir/printer.h"
 #include "ir/verifier.h"
 #include "passes/passes.h"
-#include "passes/static_values.h"
 
 namespace wootz::test {
 namespace {

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "tensorflow/importer.h"
-#include "tensorflow/rules/control.h"
+#include "tensorflow/rules/rule.h"
 
 namespace wootz::tensorflow {
 
@@ -23,7 +23,7 @@ Mutator::Mutator(const std::vector<std::string>& donors) {
   }
   ops_.assign(ops.begin(), ops.end());
   words_.assign(words.begin(), words.end());
-  rules::Rules all = rules::control_rules();
+  rules::Rules all;
   for (const auto family : rules::kFamilies) std::ranges::copy(family(), std::back_inserter(all));
   for (const rules::Rule& rule : all) {
     ops_by_signature_[rule.signature].push_back(rule.op);

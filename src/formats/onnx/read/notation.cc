@@ -126,12 +126,7 @@ Term from_start(Term ids, Term length) {
 }
 
 Term sliced(Term x, Term begin, Term end, Term steps) {
-  return call(ir::kStridedSlice, {x, begin, end, steps},
-              {{"begin_mask", 0},
-               {"end_mask", 0},
-               {"ellipsis_mask", 0},
-               {"new_axis_mask", 0},
-               {"shrink_axis_mask", 0}});
+  return call(ir::kStridedSlice, {x, begin, end, steps}, ir::no_slice_masks());
 }
 
 Term cropped(Term x, Term before, Term after) {
