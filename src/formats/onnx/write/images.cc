@@ -38,7 +38,7 @@ Value every_stride(const Value& dense, const Sweep& sweep) {
         compute(kFloorModulo, {size_of(dense, 2 + axis) - number(1), number(sweep.strides[axis])});
     const Value padding = compute(kMaximum, {number(sweep.reach(axis) - 1) - beyond, number(0)});
     const Value start = number((sweep.reach(axis) - 1) / 2) - compute(kFloorDivide, {padding, number(2)});
-    cuts.push_back({2 + axis, start, number(INT64_MAX), sweep.strides[axis]});
+    cuts.push_back({2 + axis, start, number(kPastEnd), sweep.strides[axis]});
   }
   return sliced(dense, cuts);
 }

@@ -78,7 +78,7 @@ Values segment_sum(const Call& call) {
   const Value row = vector_of(call.graph, part_of(values.shape(), ids.rank(), values.rank()));
   const Value sums = scatter(values, unsqueeze(compute(kMaximum, {ids + one, index(ids, 0)}), ids.rank()),
                              concatenate({as_vector(call[2]) + one, row}, 0));
-  return {sliced(sums, {{0, one, index(ids, INT64_MAX), 1, entries_of(call[2]).at(0)}})};
+  return {sliced(sums, {{0, one, index(ids, kPastEnd), 1, entries_of(call[2]).at(0)}})};
 }
 
 // The derivative of an op that picks elements: `pick` shows where each came from.

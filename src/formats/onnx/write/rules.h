@@ -30,10 +30,15 @@ using Rule = Values (*)(const Call&);
 using Rules = std::map<const ir::Op*, Rule>;
 
 void add_arithmetic_rules(Rules& rules);
+void add_reduction_rules(Rules& rules);
+void add_product_rules(Rules& rules);
+void add_shape_rules(Rules& rules);
+void add_slicing_rules(Rules& rules);
 void add_movement_rules(Rules& rules);
 void add_indexing_rules(Rules& rules);
 void add_image_rules(Rules& rules);
 void add_recurrent_rules(Rules& rules);
+void add_list_rules(Rules& rules);
 void add_control_rules(Rules& rules);
 
 // Adds a generic graph to the body that is open, and gives its outputs. Throws kUnsupported, with a line for
@@ -57,6 +62,7 @@ void annotate(const ir::Op& op, const Call& call, Values& results);
 
 // The elements of a few integers. Refuses if their number is open.
 Sizes entries_of(const Value& x);
+inline Size known(const Value& number) { return entries_of(number).at(0); }
 
 // Those of a constant. `role` says what they are, should they not be constant.
 Dims numbers_of(const Value& x, const char* role);
@@ -92,6 +98,7 @@ Value shape_of(const Value& x);
 Value as_vector(const Value& x);  // Flat, and int64.
 Value as_scalar(const Value& x);  // Likewise int64.
 Value positions(const Value& count);
+Value entry(const Value& numbers, int64_t place);  // An int64 scalar.
 Value transposed(const Value& x, const Dims& permutation);
 Value moved(const Value& x, int64_t from, int64_t to);  // That one axis.
 Value reshape(const Value& x, const Sizes& shape);      // One size may be -1.
@@ -111,6 +118,8 @@ struct Cut {
   int64_t step = 1;
   Size size = Size::unknown();
 };
+
+inline constexpr int64_t kPastEnd = INT64_MAX, kBeforeStart = INT64_MIN;
 
 Value sliced(const Value& x, const std::vector<Cut>& cuts);
 
