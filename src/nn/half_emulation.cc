@@ -5,7 +5,6 @@
 #include "ir/ops/control.h"
 #include "ir/ops/indexing.h"
 #include "ir/splice.h"
-#include "ir/term.h"
 #include "nn/float_survey.h"
 
 namespace wootz::nn {
@@ -25,15 +24,6 @@ ir::Attributes with_regions(const ir::Node& node,
                                     change(entry.name, *std::get<ir::Region>(entry.value)))});
   }
   return attributes;
-}
-
-// The engine compiles arithmetic as given, so plain ops can round: Veltkamp's splitting keeps a normal
-// number's first 11 bits, and beside 0.75 a float's last place is a denormal half's.
-Term rounded(Term x) {
-  const Term size = compute(ir::Function::kAbs, x);
-  const Term spread = x * (0x1p13 + 1);
-  return select(size < 0x1p-14, (x + 0.75) - 0.75,
-                select(size < 65520, spread - (spread - x), x * kInfinity));
 }
 
 // Copies a graph, with the peaks so far as a first input and a first output. That is where a loop has its
@@ -121,6 +111,15 @@ class PeakFinder {
 
 }  // namespace
 
+// The engine compiles arithmetic as given, so plain ops can round: Veltkamp's splitting keeps a normal
+// number's first 11 bits, and beside 0.75 a float's last place is a denormal half's.
+Term rounded_to_half(Term x) {
+  const Term size = compute(ir::Function::kAbs, x);
+  const Term spread = x * (0x1p13 + 1);
+  return select(size < 0x1p-14, (x + 0.75) - 0.75,
+                select(size < 65520, spread - (spread - x), x * kInfinity));
+}
+
 ir::Graph with_constants(const ir::Graph& graph, FunctionRef<Tensor(const Tensor&)> replace) {
   return ir::transform(
       graph, [&](ir::Builder& builder, int, const ir::Node& node) -> std::optional<ir::Values> {
@@ -143,7 +142,7 @@ ir::Graph with_rounding(const ir::Graph& graph, const ir::Precision& precision,
           (value.node < std::ssize(is_rounded) && is_rounded[value.node]))
         continue;
       const auto [entry, is_new] = halves.try_emplace(value);
-      if (is_new) entry->second = rounded({&builder, value}).value;
+      if (is_new) entry->second = rounded_to_half(Term{&builder, value}).value;
       value = entry->second;
       halves.emplace(value, value);
     }

@@ -5,10 +5,14 @@
 #include "base/function_ref.h"
 #include "ir/graph.h"
 #include "ir/precision.h"
+#include "ir/term.h"
 
 // Generic graphs that show, in float32, what float16 would do to another. Each reaches into loops and
 // branches.
 namespace wootz::nn {
+
+// The nearest float16 to each element, as a float32.
+ir::Term rounded_to_half(ir::Term x);
 
 // The same graph, with each constant as `replace` gives it.
 ir::Graph with_constants(const ir::Graph& graph, FunctionRef<Tensor(const Tensor&)> replace);

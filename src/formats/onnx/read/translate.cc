@@ -1,12 +1,13 @@
 // Walks an ONNX graph with its subgraphs and functions, and has a rule spell each node.
 
-#include <cmath>
 #include <set>
 #include <unordered_map>
 
 #include "formats/message.h"
 #include "formats/onnx/read/rule.h"
+#include "formats/onnx/read/survey.h"
 #include "formats/onnx/read/translation.h"
+#include "nn/half_emulation.h"
 
 namespace wootz::formats::onnx::reading {
 namespace {
@@ -39,41 +40,7 @@ struct Scope {
   std::unordered_map<std::string_view, const ValueInfo*> declared = {};
 };
 
-// All that the model needs and the engine lacks, with a place for each.
-class Lacks {
- public:
-  bool any() const { return !places_.empty(); }
-
-  void add(const std::string& what, const std::string& place) { places_.emplace(what, place); }
-
-  void require_none() const {
-    constexpr int kMostListed = 300;  // More than ONNX has ops.
-    std::string list;
-    int listed = 0;
-    for (const auto& [what, place] : places_) {
-      if (++listed > kMostListed) break;
-      list += text(list.empty() ? "" : "; ", what, place.empty() ? "" : " (at " + excerpt(place) + ")");
-    }
-    decline_unless(!any(), list, listed > kMostListed ? "; and more" : "");
-  }
-
- private:
-  std::map<std::string, std::string> places_;
-};
-
-std::string plain_name(const std::string& op) {
-  const std::string quoted = excerpt(op);
-  return quoted.substr(1, quoted.size() - 2);
-}
-
 DataType foreign_or_undefined(DataType type) { return is_foreign(type) ? type : DataType::kUndefined; }
-
-// Adding a larger number and taking it away again drops the last bits.
-Term rounded_to_half(Term x) {
-  const Term size = compute(ir::Function::kAbs, x), large = x * (0x1p13 + 1);
-  const Term nearest = select(size < 0x1p-14, x + 0.75 - 0.75, large - (large - x));
-  return select(size < 65520, nearest, x * kInfinity);
-}
 
 class Translator final : public Surroundings {
  public:
@@ -81,11 +48,11 @@ class Translator final : public Surroundings {
       : description_(description),
         storage_(storage),
         draft_(draft),
-        seed_(draft.placeholder(DType::kInt64, {Shape{2}})) {}
+        seed_(draft.placeholder(DType::kInt64, {Shape{2}})),
+        lacks_(survey(description)) {}
 
   Ends run() {
     const Graph& graph = description_.graph;
-    survey();
     if (!description_.opset) lacks_.require_none();
     require(description_.opset.has_value(), "it names no opset: it is truncated, or was written so");
     require(!graph.outputs.empty(), "its graph has no outputs");
@@ -140,49 +107,6 @@ class Translator final : public Surroundings {
   Term next_seed() override { return seed_ + seed_.indices({++draws_, 0}); }
 
  private:
-  // Notes the ops and attributes that no rule knows, also where a refusal will keep the walk from going.
-  void survey() {
-    survey_opset(description_.opset);
-    std::set<std::string> called;
-    for (std::vector<const Graph*> graphs = {&description_.graph}; !graphs.empty();) {
-      const Graph& graph = *graphs.back();
-      graphs.pop_back();
-      if (graph.has_sparse_initializers) lacks_.add("sparse initializers", "");
-      for (const Node& node : graph.nodes) {
-        const LocalFunction* function = find_function(node);
-        const Rule* rule = Rules::find(node.op);
-        if (function != nullptr && called.insert(node.op).second) {
-          survey_opset(function->opset);
-          graphs.push_back(&function->body);
-        }
-        if (function == nullptr && rule == nullptr) lacks_.add(why_unknown(node.op), node.name);
-        for (const Attribute& attribute : node.attributes) {
-          if (attribute.graph) graphs.push_back(attribute.graph.get());
-          if (rule != nullptr && !rule->knows(attribute.name))
-            lacks_.add(text(node.op, " with the attribute ", excerpt(attribute.name)), node.name);
-        }
-      }
-    }
-  }
-
-  void survey_opset(std::optional<int64_t> opset) {
-    if (!opset || (kFirstOpset <= *opset && *opset <= kLastOpset)) return;
-    lacks_.add(text("opset ", *opset, " (it reads ", kFirstOpset, " to ", kLastOpset,
-                    ", and onnx.version_converter converts)"),
-               "");
-  }
-
-  static std::string why_unknown(const std::string& op) {
-    const bool varies = op == "NonZero" || op == "NonMaxSuppression" || op == "Unique" || op == "Compress";
-    return plain_name(op) + (varies ? ", whose result's shape depends on data" : "");
-  }
-
-  const LocalFunction* find_function(const Node& node) const {
-    const auto found = description_.functions.find(node.op);
-    return found != description_.functions.end() && Rules::find(node.op) == nullptr ? &found->second
-                                                                                    : nullptr;
-  }
-
   void enter(const Scope& scope, const std::string& source) {
     scope_ = &scope;
     source_ = source;
@@ -253,7 +177,7 @@ class Translator final : public Surroundings {
     }
     ends.output_ports.push_back({output.name, term.dtype(), *shape});
     const bool is_half = output.type == DataType::kFloat16 && term.dtype() == DType::kFloat32;
-    ends.outputs.push_back((is_half ? rounded_to_half(term) : term).value);
+    ends.outputs.push_back((is_half ? nn::rounded_to_half(term) : term).value);
   }
 
   Binding look_up(const std::string& name, const Scope& scope) {
@@ -342,7 +266,8 @@ class Translator final : public Surroundings {
       site.inputs.push_back(input.term);
       site.foreign_types.push_back(input.foreign_type);
     }
-    if (const LocalFunction* function = find_function(node)) return inline_function(*function, site, scope);
+    if (const LocalFunction* function = find_function(description_, node))
+      return inline_function(*function, site, scope);
     const Rule* rule = Rules::find(node.op);
     if (rule == nullptr) return std::nullopt;
     Bindings results;
