@@ -13,7 +13,6 @@
 
 #include "arrays.h"
 #include "enums.h"
-#include "precision.h"
 #include "private_calls.h"
 #include "wootz/wootz.hpp"
 
@@ -220,6 +219,9 @@ void add_models(nb::module_& m) {
       .def("metadata", &Model::metadata, "key"_a, kRuns)
       .def("set_metadata", &Model::set_metadata, "key"_a, "text"_a.none(), kRuns);
   m.def("gpu_name", gpu_name, kRuns);
+  m.def("halve", halve, kRuns);
+  m.def("widen", widen, kRuns);
+  m.def("float32_layers", float32_layers, kRuns);
 }
 
 // One of the structs of tensors, from a list of its members.
@@ -318,7 +320,6 @@ NB_MODULE(_native, m) {
   add_ops(m);
   add_layers(m);
   add_models(m);
-  add_precision(m);
   add_direct_calls(m);
   m.def("register_op", register_python_op, "name"_a, "input_dtypes"_a, "output_dtypes"_a, "shapes"_a,
         "compute"_a, "gradient"_a.none(), "spirv"_a);

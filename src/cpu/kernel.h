@@ -72,6 +72,9 @@ class Layout {
   int64_t bytes_ = 0;
 };
 
+// An odd number of cache lines: rows that lie so far apart spread over all the sets of a cache.
+inline int64_t spread_stride(int64_t floats) { return round_up(floats, 16) | 16; }
+
 // A node, planned for its shapes. Running allocates nothing, and several threads may run it at once.
 class Kernel {
  public:

@@ -19,7 +19,6 @@ struct Limits {
   int64_t shared_bytes = 32 << 10;  // Of a workgroup.
   int64_t invocations = 256;        // In a workgroup.
   int64_t window_bytes = 1 << 27;   // The largest range of one binding.
-  int64_t subgroup = 32;            // Usually. Only speed may depend on it.
   int64_t cores = 16;               // About so many workgroups run side by side.
   bool is_software = false;
   int64_t binding_alignment = 256;  // Of the offset at which a buffer is bound.

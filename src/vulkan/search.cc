@@ -82,7 +82,6 @@ void read_extensions(Adapter& adapter) {
 
   adapter.import_alignment = static_cast<int64_t>(host.minImportedHostPointerAlignment);
   adapter.largest_block = static_cast<int64_t>(std::min<uint64_t>(core.maxMemoryAllocationSize, kMaxCount));
-  adapter.limits.subgroup = core.subgroupSize;
   // Only these two makers tell how many cores there are.
   const uint32_t cores = nvidia.shaderSMCount + amd.shaderEngineCount * amd.shaderArraysPerEngineCount *
                                                     amd.computeUnitsPerShaderArray;

@@ -123,9 +123,9 @@ class Depthwise final : public Kernel {
   int64_t pixels_, source_count_;
   PixelBlocks blocks_;
   Split parts_;
-  std::vector<std::vector<Segment>> classes_;  // The taps of each.
-  int64_t wide_pixels_ = 0, wide_weights_ = 0,
-          thread_bytes_ = 0;  // A thread's scratch starts with its pixels.
+  std::vector<std::vector<Segment>> classes_;   // The taps of each.
+  int64_t wide_pixels_ = 0, wide_weights_ = 0;  // In a thread's scratch, after its pixels.
+  int64_t thread_bytes_ = 0;
   PartialSums sums_;
 };
 

@@ -118,16 +118,16 @@ class Gemm final : public Kernel {
     streams_b_ = rows <= 4 && b_.column_stride == 1;
     depth_block_ = even_block(depths_.largest(), streams_b_ ? 16 : kDepthBlock, 1);
     // With short sums, writing c is the cost: take few rows at a time, while the next few are fetched.
-    is_shallow_ = depths_.largest() < 64 && rows > kRowBlock;
+    const bool is_shallow = depths_.largest() < 64 && rows > kRowBlock;
     // And where b stays in L2, so should a block of c, for what goes on with it.
     const bool is_tall = rows > kRowBlock && depths_.largest() * columns <= 4 * kStretchFloats;
     const int64_t most_rows =
         is_tall ? std::clamp(kStretchFloats / columns / kTileRows * kTileRows, 2 * kTileRows, kRowBlock)
                 : kRowBlock;
-    row_block_ = even_block(rows, is_shallow_ ? kTileRows : most_rows, kTileRows);
+    row_block_ = even_block(rows, is_shallow ? kTileRows : most_rows, kTileRows);
     // With one block of rows, a block of b is used at once, from L2. With more, a wider one, from L3, means
     // fewer passes over a.
-    const int64_t block_floats = rows <= kRowBlock || is_shallow_ ? 24 << 10 : 256 << 10;
+    const int64_t block_floats = rows <= kRowBlock || is_shallow ? 24 << 10 : 256 << 10;
     column_block_ =
         even_block(columns, std::max(block_floats / depth_block_, routines_.panel), routines_.panel);
     // Packing a pays if it is read for many panels, and is not close-packed as it stands.
@@ -143,7 +143,7 @@ class Gemm final : public Kernel {
       column_block_ = columns;
       depth_block_ = 64;  // So many rows of both fit L1, however they are strided.
     }
-    a_block_stride_ = round_up(depth_block_, 16) | 16;  // An odd number of cache lines spreads over all sets.
+    a_block_stride_ = spread_stride(depth_block_);
   }
 
   // Weights that stay are packed once, where the rows are few enough for that to show. The sums keep their
@@ -276,7 +276,7 @@ class Gemm final : public Kernel {
   Panels panels_;
   Split rows_, columns_, panel_columns_, depths_, tasks_;
   int64_t row_block_ = 0, column_block_ = 0, depth_block_ = 0, a_block_stride_ = 0, stretch_rows_ = 0;
-  bool packs_a_ = false, streams_b_ = false, is_shallow_ = false, is_deep_ = false;
+  bool packs_a_ = false, streams_b_ = false, is_deep_ = false;
   int64_t packed_a_ = 0, packed_b_ = 0, thread_bytes_ = 0;  // In the scratch.
   PartialSums sums_;
 };

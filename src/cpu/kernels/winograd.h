@@ -27,9 +27,6 @@ std::unique_ptr<Kernel> make_winograd_to_filter(const Site& site, const ir::Conv
 // The grid of the tiles of `target`, over `images`.
 TileGrid grid_over(const Shape& images, const Shape& target, int64_t top = 0, int64_t left = 0);
 
-// An odd number of cache lines: rows that lie so far apart spread over all the sets of a cache.
-inline int64_t spread_stride(int64_t floats) { return round_up(floats, 16) | 16; }
-
 // Short rows are better close together.
 inline int64_t row_stride_for(int64_t floats) { return floats < 128 ? floats : spread_stride(floats); }
 

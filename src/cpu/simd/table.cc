@@ -6,13 +6,6 @@ namespace wootz::cpu::WOOTZ_ISA {
 static_assert(HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128 && !HWY_HAVE_SCALABLE,
               "the compiler's flags do not give " WOOTZ_ISA_NAME);
 
-void add_attention_routines(Routines& routines);
-void add_double_routines(Routines& routines);
-void add_pooling_routines(Routines& routines);
-void add_resampling_routines(Routines& routines);
-void add_sliding_routines(Routines& routines);
-void add_winograd_routines(Routines& routines);
-
 Routines routines() {
   Routines table{.name = WOOTZ_ISA_NAME, .lanes = kLanes, .run_chain = run_chain, .find_map = find_map};
   add_product_routines(table);
