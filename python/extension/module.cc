@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <cstring>
+#include <exception>
 #include <mutex>
 #include <utility>
 
@@ -25,8 +26,19 @@ using Pair = std::array<int64_t, 2>;
 using MaybeValue = std::optional<Value>;
 using MaybeTensor = std::optional<Tensor>;
 
+// Whether the user has interrupted a custom op during this thread's call into the library.
+thread_local bool interrupted = false;
+
+// A call may outlive a custom op's failure, as when it tries sizes. Python must get the interrupt all the
+// same.
+struct InterruptRelay {
+  ~InterruptRelay() {
+    if (std::uncaught_exceptions() == 0 && std::exchange(interrupted, false)) PyErr_SetInterrupt();
+  }
+};
+
 // No call into the library holds the GIL: it may wait for a thread that is in a custom op written in Python.
-constexpr nb::call_guard<nb::gil_scoped_release> kRuns;
+constexpr nb::call_guard<InterruptRelay, nb::gil_scoped_release> kRuns;
 
 // A graph serves one thread at a time, and Python's users expect no crash from forgetting that.
 class GraphLock {
@@ -38,12 +50,9 @@ class GraphLock {
   nb::gil_scoped_release released_;
   std::lock_guard<std::recursive_mutex> lock_{mutex()};
 };
-constexpr nb::call_guard<GraphLock> kBuilds;
+constexpr nb::call_guard<InterruptRelay, GraphLock> kBuilds;
 
 std::string to_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
-// Whether this thread's latest failure is that of a custom op which the user interrupted.
-thread_local bool interrupted = false;
 
 nb::object exception_for(const Error& error) {
   if (std::exchange(interrupted, false)) return nb::handle(PyExc_KeyboardInterrupt)();
@@ -192,12 +201,14 @@ void add_models(nb::module_& m) {
       .def_static("load",
                   [](const nb::bytes& path, wootz_device device) {
                     const std::string file = to_string(path);
+                    const InterruptRelay relay;
                     const nb::gil_scoped_release released;
                     return Model::load(file, device);
                   })
       .def("save",
            [](const Model& model, const nb::bytes& path, bool optimizer) {
              const std::string file = to_string(path);
+             const InterruptRelay relay;
              const nb::gil_scoped_release released;
              model.save(file, optimizer);
            })
@@ -268,7 +279,7 @@ Result call_back(nb::handle function, const Arguments&... arguments) {
   try {
     return nb::cast<Result>(function(Arguments(arguments)...));
   } catch (const nb::python_error& error) {
-    interrupted = error.matches(PyExc_KeyboardInterrupt);
+    if (error.matches(PyExc_KeyboardInterrupt)) interrupted = true;
     const nb::object lines = nb::module_::import_("traceback").attr("format_exception")(error.value());
     const nb::str text(nb::str("").attr("join")(lines).attr("rstrip")());
     throw Error(error.matches(PyExc_MemoryError) ? WOOTZ_OUT_OF_MEMORY : WOOTZ_INVALID_ARGUMENT,

@@ -1,5 +1,7 @@
 """Custom ops whose functions are in Python."""
 
+import signal
+
 import numpy as np
 import pytest
 
@@ -89,6 +91,26 @@ def test_an_interrupt_in_a_function_is_still_an_interrupt():
     model = wootz.Model(x, wootz.register_op("python_interrupted", interrupted)(x))
     with pytest.raises(KeyboardInterrupt):
         model.predict([1, 2])
+
+
+def test_an_interrupt_while_sizes_are_tried_comes_at_once_and_only_once(request):
+    # A process that is started in the background ignores the signal.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
+    interrupts = [KeyboardInterrupt]
+
+    def shapes(shape):
+        if interrupts:
+            raise interrupts.pop()
+        return shape
+
+    op = wootz.register_op("python_interrupted_shapes", abs, shapes=shapes)
+    graph = wootz.Graph()
+    x = graph.input("x", (None,))
+    with pytest.raises(KeyboardInterrupt):
+        op(x)
+    with pytest.raises(ValueError, match="is taken"):
+        graph.input("x", (None,))
 
 
 def test_a_bad_registration_is_refused():
