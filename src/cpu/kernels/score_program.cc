@@ -289,8 +289,8 @@ ScoreProgram::ScoreProgram(const Site& site, const std::vector<int>& blocks, int
                            Layout& own) {
   const int64_t columns = site.node.attributes.get<Shape>("scores")[2];
   strip_rows_ = std::clamp<int64_t>(kStripFloats / columns, 1, block_rows);
-  // Rows that go one at a time may lie apart: an odd number of cache lines spreads a column over all sets.
-  block_stride_ = strip_rows_ == 1 ? round_up(columns, 16) | 16 : columns;
+  // Rows that go one at a time may lie apart.
+  block_stride_ = strip_rows_ == 1 ? spread_stride(columns) : columns;
   Compiler(site, own, *this).compile(blocks, block_rows);
 }
 
