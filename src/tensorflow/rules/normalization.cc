@@ -24,6 +24,11 @@ Term sum_by_channel(Term x) { return reduce(kAdd, x, axes_of(x, 0, 1)); }
 Term mean_by_channel(Term x) { return call(ir::kMean, {x, axes_of(x, 0, 1)}, {{"keep_dims", false}}); }
 Term inverse_deviation(Term variance, double epsilon) { return 1 / compute(kSqrt, variance + epsilon); }
 
+Term count_by_channel(Term x) {
+  const Term sizes = call(ir::kGather, {shape_of(x), axes_of(x, 0, 1), x.index(0)}, {{"batch_dims", 0}});
+  return cast(reduce(kMultiply, sizes, x.index(0)), DType::kFloat32);
+}
+
 // `vector`, once it is sure that it has an entry for each channel of x.
 Term by_channel(Term x, Term vector) { return with_shape_of(sum_by_channel(x), vector); }
 
@@ -41,8 +46,7 @@ Terms batch_norm(const Site& site) {
 
   if (!is_training(site)) return results;
 
-  const Term sizes = call(ir::kGather, {shape_of(x), axes_of(x, 0, 1), x.index(0)}, {{"batch_dims", 0}});
-  const Term count = cast(reduce(kMultiply, sizes, x.index(0)), DType::kFloat32);
+  const Term count = count_by_channel(x);
   results[2] = variance * (count / compute(kMaximum, {count - 1, count.like(1)}));
   if (const double rate = site.real("exponential_avg_factor", 1); rate != 1) {
     for (const int i : {1, 2}) results[i] = by_channel(x, site[i + 2]) * (1 - rate) + results[i] * rate;
@@ -70,8 +74,9 @@ Terms batch_norm_gradient(const Site& site) {
   const Term passed =
       is_training(site) ? gradient - mean_by_channel(gradient) - centred * explained : gradient;
   const Term nothing = call(ir::kBroadcastTo, {x.like(0), x.indices({0})});
-  return {passed * slope, sum_by_channel(gradient * centred) * inverse, sum_by_channel(gradient), nothing,
-          nothing};
+  // An empty batch has a variance of NaN, which must not reach the weights.
+  const Term by_scale = zero_with(count_by_channel(x), sum_by_channel(gradient * centred) * inverse);
+  return {passed * slope, by_scale, sum_by_channel(gradient), nothing, nothing};
 }
 
 }  // namespace

@@ -394,6 +394,7 @@ def test_tensorflow_ops(tmp_path):
             tf.dynamic_stitch([[2, 0]], [rows[0, :2]]),
             *tf.math.top_k(rows, 3),
             tf.math.cumprod(rows, 1, exclusive=True, reverse=True),
+            tf.reverse(rows[:, 0:0:-1], [1]),
             tf.reduce_prod(rows, 2),
             tf.reduce_all(x > -1.9, [1, 3]),
             tf.reduce_any(x > 1.9, 1),

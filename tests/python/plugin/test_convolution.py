@@ -161,6 +161,16 @@ def test_fused_batch_norm(training, rate):
     assert compare(with_gradients(normalize), *cases, tolerance=TOLERANCE).claimed >= BATCH_NORMS
 
 
+def test_an_empty_batch_moves_no_weight_of_a_fused_batch_norm():
+    def gradients(x, scale, offset):
+        with tf.GradientTape() as tape:
+            tape.watch([scale, offset])
+            y = tf.compat.v1.nn.fused_batch_norm(x, scale, offset)[0]
+        return tape.gradient(y, [scale, offset])
+
+    assert compare(gradients, (floats(0, 4, 5, 3), floats(3), floats(3, seed=1))).claimed >= BATCH_NORMS
+
+
 def run_fusions():
     scale, offset, mean, variance = (floats(4, low=0.5, seed=seed) for seed in range(4))
     batch_norm = tf.compat.v1.nn.fused_batch_norm

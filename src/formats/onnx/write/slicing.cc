@@ -13,8 +13,10 @@ using enum ir::Function;
 Values reverse(const Call& call) {
   const Value& x = call[0];
   std::vector<Cut> cuts;
-  for (const int64_t axis : axes_of(call[1], x.rank()))
+  for (const int64_t axis : axes_of(call[1], x.rank())) {
+    if (x.size(axis) == 0) return {x};  // Its Slice would look like the one that emptied it.
     cuts.push_back({axis, index(x, -1), index(x, kBeforeStart), -1, x.size(axis)});
+  }
   const Value y = sliced(x, cuts);
   // A backward layer's outputs are reversed once by its rule, and often once more by the model.
   const Node* earlier = call.graph.producer(x.slot, "Slice");
