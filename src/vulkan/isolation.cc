@@ -19,9 +19,10 @@ namespace fs = std::filesystem;
 bool has_foreign_llvm() { return dlsym(RTLD_DEFAULT, "LLVMContextCreate") != nullptr; }
 
 // An isolated driver would bypass a preloaded allocator, and free what the C library had from that.
+// `malloc` would not tell: a program at a fixed address, such as Debian's Python, has a stub of that name.
 bool has_foreign_allocator() {
   void* libc = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
-  return libc == nullptr || dlsym(libc, "malloc") != dlsym(RTLD_DEFAULT, "malloc");
+  return libc == nullptr || dlsym(libc, "posix_memalign") != dlsym(RTLD_DEFAULT, "posix_memalign");
 }
 
 std::vector<fs::path> paths_in(const char* variable, const char* otherwise = "") {

@@ -24,6 +24,20 @@ target_compile_definitions(tensorflow_test PRIVATE WOOTZ_SEED_GRAPHS="${CMAKE_CU
 wootz_share_headers(TARGETS tensorflow_test MORE gmock/gmock.h)
 wootz_share_headers(TARGETS engine_test MORE gtest/gtest.h)
 
+# Programs that are linked as Debian's Python is. The sanitizer of leaks brings an allocator of its own.
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT WOOTZ_SANITIZE)
+  foreach(has_allocator 0 1)
+    set(name isolation_${has_allocator})
+    add_executable(${name} isolation_test.cc)
+    set_target_properties(${name} PROPERTIES ENABLE_EXPORTS ON POSITION_INDEPENDENT_CODE OFF)
+    target_compile_definitions(${name} PRIVATE WOOTZ_HAS_ALLOCATOR=${has_allocator})
+    target_compile_options(${name} PRIVATE -fno-pie)
+    target_link_options(${name} PRIVATE -no-pie $<${has_allocator}:-fsanitize=leak>)
+    target_link_libraries(${name} PRIVATE GTest::gtest_main wootz_vulkan)
+    add_test(NAME ${name} COMMAND ${name})
+  endforeach()
+endif()
+
 # The C API's tests run under the sanitizers. The layers that handle a user's pointers and files are compiled
 # again for that; the engine behind them, Eigen and the ONNX writer only with WOOTZ_SANITIZE, which instruments everything.
 if(WOOTZ_SANITIZE)
