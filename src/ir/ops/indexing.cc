@@ -66,11 +66,10 @@ Values lower_gather_gradient(Builder& builder, const Call& call) {
                 inner = sizes.blocks[3];
   Value ids = call[1];
   if (batch > 1) {
-    const Value starts =
-        builder.add(kRange, {builder.index(0), builder.index(batch * length), builder.index(length)});
-    ids = apply(builder, Function::kAdd,
-                {alias(builder, cast(builder, ids, DType::kInt64), {batch, sizes.picks}),
-                 alias(builder, starts, {batch, 1})});
+    // Looking an id up also checks it, so that none strays into another item's range.
+    const Value places =
+        builder.add(kRange, {builder.index(0), builder.index(batch * length), builder.index(1)});
+    ids = builder.add(kTake, {alias(builder, places, {batch, 1, length, 1}), ids});
   }
   const Value rows = alias(builder, swapped(call[0], {batch, outer, sizes.picks, inner}),
                            {batch * sizes.picks, outer * inner});

@@ -96,6 +96,17 @@ TEST(Indexing, BadIdsAreNamed) {
             "scatter_add 'layer': segment_ids[1] = 3 is not in [0, 3)");
 }
 
+TEST(Indexing, AGradientDoesNotStrayIntoAnotherItemOfTheBatch) {
+  const auto pulling_back = [](Builder& builder, const Values& in) {
+    return builder.add_all(kGatherGradient, {in[0], in[1], builder.indices({2, 3}), builder.index(1)},
+                           {{"batch_dims", 1}});
+  };
+  EXPECT_TRUE(near(plainly({list<float>({5, 7}), list<int32_t>({2, 0})}, pulling_back)[0],
+                   Tensor::of<float>({2, 3}, {0, 0, 5, 7, 0, 0})));
+  EXPECT_EQ(rejection({random({2}), list<int32_t>({3, 0})}, pulling_back),
+            "take 'layer': indices[0] = 3 is not in [0, 3)");
+}
+
 TEST(Random, PhiloxGivesThePublishedBlock) {
   // Random123's known answer for a key and a counter of zeros.
   EXPECT_EQ((Philox{0, {0, 0}}.block(0)), (Philox::Block{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}));
