@@ -13,7 +13,10 @@ from support import Twins  # noqa: E402
 
 
 def pytest_configure(config):
-    """Under WOOTZ_DEVICE=gpu, all tests run with Vulkan's validation, and with an empty cache."""
+    # Stock's default follows the processor, and oneDNN answers otherwise at NaN and at empty shapes.
+    # The tests of oneDNN's graphs turn it on.
+    os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+    # On a GPU, all tests run with Vulkan's validation, and with an empty cache.
     if os.environ.get("WOOTZ_DEVICE") == "gpu":
         cache = tempfile.TemporaryDirectory()
         config.add_cleanup(cache.cleanup)
