@@ -13,6 +13,7 @@
 #ifndef WOOTZ_WOOTZ_H
 #define WOOTZ_WOOTZ_H
 
+/* NOLINTBEGIN(modernize-deprecated-headers,modernize-use-using): this is C. */
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -516,5 +517,6 @@ WOOTZ_API wootz_status wootz_fail(wootz_status status, const char* message);
 #ifdef __cplusplus
 }
 #endif
+/* NOLINTEND(modernize-deprecated-headers,modernize-use-using) */
 
 #endif

@@ -53,7 +53,7 @@ class Windows {
 
  private:
   Dims spatial(const Pair& given, const char* name) const {
-    const Dims pair = is_sequence ? Dims{1, given[0]} : Dims{given[0], given[1]};
+    Dims pair = is_sequence ? Dims{1, given[0]} : Dims{given[0], given[1]};
     for (const int64_t entry : pair) require_size(entry, name);
     return pair;
   }

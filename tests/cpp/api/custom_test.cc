@@ -245,7 +245,8 @@ TEST(CustomShaders, MustKeepTheContract) {
   // Registers the cube's shader, with `word` in place of the one that comes `distance` after `landmark`.
   const auto changed = [](const std::vector<uint32_t>& landmark, int distance, uint32_t word) {
     std::vector<uint32_t> words(std::begin(kCubeSpirv), std::end(kCubeSpirv));
-    words.at(std::ranges::search(words, landmark).begin() - words.begin() + distance) = word;
+    const auto found = std::search(words.begin(), words.end(), landmark.begin(), landmark.end());
+    words.at(found - words.begin() + distance) = word;
     wootz_custom_op op = kCube;
     op.name = "changed";
     op.spirv = words.data();

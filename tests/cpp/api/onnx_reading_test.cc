@@ -66,7 +66,7 @@ class OnnxFuzzer : public testing::Test, public Fuzzer {
   }
 
   std::vector<std::string> names_;
-  const TemporaryFile file_;
+  TemporaryFile file_;
 };
 
 TEST_F(OnnxFuzzer, ChangesFieldsAndBytes) {

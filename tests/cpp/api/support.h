@@ -16,7 +16,7 @@ using testing::HasSubstr;
 
 // Uniform in [-1, 1).
 inline Tensor numbers(const Dims& shape, unsigned seed = 1) {
-  const Tensor tensor = Tensor::zeros(shape);
+  Tensor tensor = Tensor::zeros(shape);
   std::minstd_rand stream(seed);
   std::generate_n(tensor.data(), tensor.count(),
                   [&] { return static_cast<float>(stream() % 2000) / 1000 - 1; });
