@@ -120,7 +120,9 @@ class _IteratorFunction(_StepFunction):
             leaves = tf.nest.flatten(spec)
             self._has_optionals = any(isinstance(leaf, tf.OptionalSpec) for leaf in leaves)
             shapes = [leaf.shape for leaf in leaves if hasattr(leaf, "shape")]
-            if not all(shape.is_fully_defined() for shape in shapes) and _keras_traces_element_spec():
+            is_open = not all(shape.is_fully_defined() for shape in shapes)
+            # Keras runs a group of steps in a traced loop, where a batch has the dataset's shape.
+            if is_open and (self._model.steps_per_execution > 1 or _keras_traces_element_spec()):
                 self._step.trace_for(_without_optionals(spec))
         self._element_spec = spec
 

@@ -43,6 +43,24 @@ def test_a_short_last_group_of_steps_runs(twins):
     twins.compare(whole_session, steps_per_execution=4)
 
 
+def losses_of_two_outputs(steps_per_execution, as_dataset):
+    inputs = keras.Input((3,))
+    model = keras.Model(inputs, [keras.layers.Dense(1, name=name)(inputs) for name in "ab"])
+    model.compile("sgd", ["mse", "mae"], steps_per_execution=steps_per_execution)
+    x, y = X[:21], (Y[:21], -Y[:21])
+    data = {"x": x, "y": y, "batch_size": 4}
+    if as_dataset:
+        data = {"x": tf.data.Dataset.from_tensor_slices((x, y)).batch(4)}
+    return model.fit(**data, shuffle=False, verbose=0).history, model.evaluate(**data, verbose=0)
+
+
+@pytest.mark.parametrize("as_dataset", [False, True])
+@pytest.mark.parametrize("steps_per_execution", [1, 2])
+def test_a_short_batch_weighs_as_on_stock(twins, steps_per_execution, as_dataset):
+    """Keras weighs an output's loss by the batch's rows only if the trace knows their number."""
+    twins.compare(losses_of_two_outputs, steps_per_execution, as_dataset)
+
+
 def single_batches():
     model = dense_model()
     results = []
