@@ -44,7 +44,7 @@ class GraphCase:
             try:
                 results |= {f"call {number}, {name}": x for name, x in call().items()}
             except tf.errors.OpError as error:
-                if "not yet support" in error.message:
+                if isinstance(error, tf.errors.UnimplementedError) or "not yet support" in error.message:
                     raise NotImplementedError(error.message.splitlines()[-2]) from None
                 results[f"call {number}"] = type(error).__name__
                 if draft.variables:
