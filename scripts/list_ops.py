@@ -35,11 +35,14 @@ NOTES = """
 
 | Case | TensorFlow | Wootz |
 |---|---|---|
-| A filter has NaN or infinity, and meets zero padding | NaN | Leaves the padding out of the sum |
-| The gradients of a dilated `Conv2D` | An error, except with oneDNN | Computes them |
+| NaN or infinity meets zero padding or a `Pad`, in a convolution or its gradient | NaN | Skips the padding |
+| The gradients of a dilated or grouped `Conv2D` | An error, except with oneDNN | Computes them |
+| `MaxPoolGradGrad` that keeps the image's size, in a graph | Sometimes zeros | What eager execution gives |
+| Grappler fuses a channels-first `BiasAdd` with a channels-last `Conv2D` | Wrong | Wrong too, or an error |
 | The gradient of a convolution whose input or output is empty | Sometimes uninitialised memory | Zeros |
 | `GatherNd`, `ScatterNd` or a segment sum has ids, but an empty result | May raise an error | That result |
-| A zero from `Relu`, `Sign`, `Maximum` and the like, given -0 | | May have the other sign |
+| NaN and infinity meet in a maximum, or products overflow in a sum | | May give the other of them |
+| A zero from `Relu`, `Sign`, `Maximum`, a product and the like, given -0 | | May have the other sign |
 | A result below 2^-126 | Zero | Zero on the CPU; a GPU may keep it |
 
 ## Attention
