@@ -7,6 +7,7 @@ import subprocess
 import sysconfig
 import venv
 import zipfile
+from importlib.util import cache_from_source
 from pathlib import Path
 
 import pytest
@@ -61,9 +62,11 @@ class Environment:
         self.run("-m", "pip", *arguments, **settings)
 
     def own_files(self):
-        """Returns each file and folder that is not borrowed."""
+        """Returns each file and folder that is not borrowed, nor the bytecode of what is."""
         walk = os.walk(self.folder / "venv")
-        return {Path(parent, name) for parent, folders, files in walk for name in folders + files}
+        found = {Path(parent, name) for parent, folders, files in walk for name in folders + files}
+        modules = [module for module in self.packages.glob("*.py") if module.is_symlink()]
+        return found - {self.packages / "__pycache__", *(Path(cache_from_source(m)) for m in modules)}
 
 
 def commit_working_tree(checkout, repository):
