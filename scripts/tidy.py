@@ -27,7 +27,9 @@ COMMON_HEADERS = (
     "sstream string thread variant vector"
 )
 # These must agree with a precompiled header's, and change no finding.
-CODE_GENERATION = re.compile(r" -(O\w|fPI[CE]|f(no-)?(sanitize|stack-protector|trapping-math|omit-frame)\S*)")
+CODE_GENERATION = re.compile(
+    r" -(O\w|fPI[CE]|f(no-)?(pie|sanitize|stack-protector|trapping-math|omit-frame)\S*)"
+)
 
 
 def precompile(headers: list[str], path: Path) -> Path:
@@ -45,7 +47,9 @@ def use_precompiled_headers(commands: dict[str, dict[str, str]], folder: Path) -
     for source, entry in commands.items():
         if " -std=c++20 " in entry["command"]:
             header = shlex.quote(str(for_tests if source.endswith("_test.cc") else plain))
-            entry["command"] = f"{CODE_GENERATION.sub('', entry['command'])} -include-pch {header}"
+            # A name such as x86_64-linux-gnu-g++ would imply another target than the header's.
+            _, arguments = CODE_GENERATION.sub("", entry["command"]).split(" ", 1)
+            entry["command"] = f"{CLANG} {arguments} -include-pch {header}"
 
 
 def check(database_folder: str, source: str) -> bool:
