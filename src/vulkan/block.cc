@@ -25,6 +25,14 @@ std::optional<uint32_t> find_type(const Adapter& adapter, uint32_t allowed, VkMe
   return std::nullopt;
 }
 
+struct Import {
+  Buffer pages;
+  Import* next = nullptr;
+};
+
+// A list of those that a lost device still holds, by which a leak checker tells them from mistakes.
+std::atomic<Import*> abandoned_imports = nullptr;
+
 }  // namespace
 
 Block::Block(const Connection& connection, Kind kind, int64_t bytes)
@@ -77,8 +85,12 @@ void Block::bind_memory(uint32_t allowed_types, VkMemoryPropertyFlags needed, Vk
 void Block::import_pages(Buffer pages) {
   // A device that is not alive keeps the import, and so must keep the pages.
   std::byte* start = pages.get();
-  pages_ = {start, [&connection = connection_, owner = new Buffer(std::move(pages))](std::byte*) {
-              if (connection.is_alive()) delete owner;
+  pages_ = {start, [&connection = connection_, owner = new Import{std::move(pages)}](std::byte*) {
+              if (connection.is_alive()) {
+                delete owner;
+              } else {
+                owner->next = abandoned_imports.exchange(owner);
+              }
             }};
   VkMemoryHostPointerPropertiesEXT properties = {.sType =
                                                      VK_STRUCTURE_TYPE_MEMORY_HOST_POINTER_PROPERTIES_EXT};
