@@ -37,6 +37,18 @@ function(_wootz_download repository commit folder error)
   file(RENAME "${partial}" "${folder}")
 endfunction()
 
+# A wheel carries the licence of each library in its binaries: the files that the patterns after `name` match.
+function(wootz_bundle_licence name)
+  if(NOT SKBUILD)
+    return()
+  endif()
+  file(GLOB texts LIST_DIRECTORIES false ${ARGN})
+  if(NOT texts)
+    message(WARNING "The licence of ${name} was not found. Add it before you give this wheel out.")
+  endif()
+  install(FILES ${texts} DESTINATION "${SKBUILD_METADATA_DIR}/licenses/${name}" COMPONENT wheel EXCLUDE_FROM_ALL)
+endfunction()
+
 # Defines wootz::<name>. HEADER identifies a copy, which may be in the system's folder SUFFIX. INCLUDES is the
 # folder of headers in REPOSITORY, and APT and BREW are the packages that install it.
 # WOOTZ_<NAME>_INCLUDE_DIR selects another copy.
@@ -58,6 +70,11 @@ function(_wootz_header_library name)
     endif()
     set(includes "${folder}/${arg_INCLUDES}")
   endif()
+
+  # The project's root holds the headers or their folder. Homebrew links to it, and Debian has a place of its own.
+  file(REAL_PATH "${includes}/${arg_HEADER}" header)
+  string(REGEX REPLACE "(/include(/${arg_SUFFIX})?)?/${arg_HEADER}$" "" root "${header}")
+  wootz_bundle_licence(${name} "${root}/LICENSE*" "${root}/COPYING*" "${root}/share/doc/${arg_APT}/copyright")
 
   # The headers of an imported target are system headers, so their warnings are not ours.
   add_library(wootz::${name} INTERFACE IMPORTED GLOBAL)

@@ -15,3 +15,4 @@ else()
 endif()
 
 install(TARGETS _native LIBRARY DESTINATION wootz COMPONENT wheel EXCLUDE_FROM_ALL)
+wootz_bundle_licence(nanobind "${nanobind_DIR}/../../nanobind-*.dist-info/licenses/*")

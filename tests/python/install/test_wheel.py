@@ -62,6 +62,14 @@ def test_it_holds_the_package_the_stub_the_path_file_and_the_licence(unpacked):
     assert "Apache License" in (metadata / "licenses/LICENSE").read_text()
 
 
+def test_it_holds_the_licence_of_each_library_that_the_notice_names(unpacked):
+    (licences,) = unpacked.glob("wootz-*.dist-info/licenses")
+    named = re.findall(r"^(\S+) .* https://", (licences / "NOTICE").read_text(), re.MULTILINE)
+    held = {text.parent.name for text in licences.glob("*/*") if text.stat().st_size > 500}
+    assert held - {"MoltenVK"} == {name.lower().replace("-", "_") for name in named}
+    assert "Permission is hereby granted" in next(licences.glob("volk/*")).read_text()
+
+
 def test_the_libraries_need_only_the_system(engine, stub):
     for library in (engine, stub):
         needed = needed_libraries(library)
