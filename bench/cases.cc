@@ -299,7 +299,9 @@ std::vector<Case> all_cases() {
   add_convolution(cases, 8, 14, 256, 256, 3);
   add_convolution(cases, 8, 7, 512, 512, 3);
   add_convolution(cases, 2, 64, 32, 64, 4, 2);
+  add_convolution(cases, 2, 32, 64, 128, 4, 2);
   add_convolution(cases, 2, 16, 128, 256, 4, 2);
+  add_convolution(cases, 32, 16, 128, 256, 4, 2);
   add_convolution(cases, 16, 32, 24, 144, 1);
   add_convolution(cases, 16, 8, 384, 64, 1);
   add_convolution(cases, 16, 32, 144, 1, 3, 1, true);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -212,7 +213,7 @@ struct Routines {
   const PoolingRoutines* pooling;
   const ResamplingRoutines* resampling;
   const SlidingRoutines* sliding;
-  const WinogradRoutines* winograd;
+  std::array<const WinogradRoutines*, 2> winograd;
 
   // Nothing but `count` rounds of independent multiply-adds, to measure the peak. Gives the flops done.
   double (*burn)(int64_t count);

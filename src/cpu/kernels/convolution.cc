@@ -236,7 +236,8 @@ std::unique_ptr<Kernel> make_convolution(const Site& site) {
   const ir::Convolution sizes = ir::Convolution::of(site.node.attributes);
   if (sizes.is_depthwise()) return make_depthwise(site, sizes);
   std::unique_ptr<Kernel> direct = std::make_unique<Convolve>(site, sizes);
-  return suits_winograd(site, sizes) ? make_winograd(site, sizes, std::move(direct)) : std::move(direct);
+  const WinogradRoutines* winograd = choose_winograd(site, sizes);
+  return winograd != nullptr ? make_winograd(site, sizes, *winograd, std::move(direct)) : std::move(direct);
 }
 
 }  // namespace wootz::cpu

@@ -18,11 +18,7 @@ struct TapSpan {
 std::vector<TapSpan> group_taps(const ir::Convolution::Axis& axis) {
   std::vector<TapSpan> spans;
   for (int64_t tap = 0; tap < axis.taps; ++tap) {
-    const auto count_before = [&](int64_t position) {
-      return std::min(divide_up(std::max<int64_t>(position - axis.source(0, tap), 0), axis.stride),
-                      axis.output);
-    };
-    const Range outputs = {count_before(0), count_before(axis.input)};
+    const Range outputs = outputs_inside(axis, tap);
     if (spans.empty() || spans.back().outputs != outputs) spans.push_back({{tap, tap}, outputs});
     ++spans.back().taps.last;
   }
@@ -181,8 +177,9 @@ std::unique_ptr<Kernel> make_convolution_to_filter(const Site& site) {
   const ir::Convolution sizes = ir::Convolution::of(site.node.attributes);
   if (sizes.is_depthwise()) return make_depthwise(site, sizes);
   std::unique_ptr<Kernel> direct = std::make_unique<ConvolveToFilter>(site, sizes);
-  return suits_winograd(site, sizes) ? make_winograd_to_filter(site, sizes, std::move(direct))
-                                     : std::move(direct);
+  const WinogradRoutines* winograd = choose_winograd(site, sizes);
+  return winograd != nullptr ? make_winograd_to_filter(site, sizes, *winograd, std::move(direct))
+                             : std::move(direct);
 }
 
 }  // namespace wootz::cpu

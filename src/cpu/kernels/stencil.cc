@@ -2,6 +2,14 @@
 
 namespace wootz::cpu {
 
+Range outputs_inside(const ir::Convolution::Axis& axis, int64_t tap) {
+  const auto count_before = [&](int64_t position) {
+    return std::min(divide_up(std::max<int64_t>(position - axis.source(0, tap), 0), axis.stride),
+                    axis.output);
+  };
+  return {count_before(0), count_before(axis.input)};
+}
+
 PixelBlocks::PixelBlocks(const Shape& images, int64_t pixels, int threads)
     : height_(images[1]), width_(images[2]) {
   const auto cut = [&](int64_t length, int64_t most, int64_t copies) {

@@ -10,6 +10,9 @@
 // into classes by the taps that fall inside the image, and each class is a product over just those taps.
 namespace wootz::cpu {
 
+// The outputs for which a tap falls inside the input.
+Range outputs_inside(const ir::Convolution::Axis& axis, int64_t tap);
+
 // Pixels that follow one another in memory: some images, some rows of one, or a part of a row.
 struct PixelBlock {
   Range images, rows, columns;

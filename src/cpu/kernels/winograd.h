@@ -5,23 +5,28 @@
 #include "cpu/winograd_routines.h"
 #include "ir/ops/convolution.h"
 
-// 3 by 3 convolutions in Winograd's form. Its differences would turn an infinity into NaN, so each kernel
+// Convolutions in Winograd's forms. Their differences would turn an infinity into NaN, so each kernel
 // keeps the direct one, for operands that are not finite. Larger tiles would be faster still, but give
 // neither exact zeros where a window is all zeros nor equal outputs for equal windows, on which ReLU and
 // pooling turn.
 namespace wootz::cpu {
 
-// Whether the form applies, and saves more than its transforms cost.
-bool suits_winograd(const Site& site, const ir::Convolution& sizes);
+// The form that applies, if it saves more than its transforms cost. Null otherwise.
+const WinogradRoutines* choose_winograd(const Site& site, const ir::Convolution& sizes);
 
-// The gradient by the input is a convolution too, with tiles of the input. If the output has many fewer, it
-// is better to take those, and to add up their patches, a whole image in each task.
+// With no stride, the gradient by the input is a convolution too, with tiles of the input. With one, or if
+// the output has many fewer tiles, it takes those, and adds up their patches.
 bool scatters_patches(const Site& site, const ir::Convolution& sizes);
+
+// Whether whole images keep the threads evenly busy. Patches overlap, so a task that adds them up from the
+// middle of an image has to redo the row of tiles above.
+bool shares_whole_images(const Site& site, const ir::Convolution& sizes);
 
 // The first is also for the gradient by the input.
 std::unique_ptr<Kernel> make_winograd(const Site& site, const ir::Convolution& sizes,
-                                      std::unique_ptr<Kernel> direct);
+                                      const WinogradRoutines& transforms, std::unique_ptr<Kernel> direct);
 std::unique_ptr<Kernel> make_winograd_to_filter(const Site& site, const ir::Convolution& sizes,
+                                                const WinogradRoutines& transforms,
                                                 std::unique_ptr<Kernel> direct);
 
 // The grid of the tiles of `target`, over `images`.

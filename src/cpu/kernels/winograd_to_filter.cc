@@ -12,11 +12,14 @@ namespace {
 
 class WinogradToFilter final : public Kernel {
  public:
-  WinogradToFilter(const Site& site, const ir::Convolution& sizes, std::unique_ptr<Kernel> direct)
+  WinogradToFilter(const Site& site, const ir::Convolution& sizes, const WinogradRoutines& transforms,
+                   std::unique_ptr<Kernel> direct)
       : routines_(site.routines),
+        transforms_(transforms),
+        form_(transforms.form),
         patches_(grid_over(site.shape(0), site.shape(1), sizes.y.padding, sizes.x.padding)),
         tiles_(grid_over(site.shape(1), site.shape(1))),
-        rows_(sizes.inputs, divide_up(sizes.inputs, kMostRows), 16),
+        rows_(sizes.inputs, divide_up(sizes.inputs * form_.phases(), kMostRows), 16),
         columns_(sizes.outputs, divide_up(sizes.outputs, kMostColumns), 16),
         check_(site, site.result_shape().count(), scratch_) {
     const int64_t tiles = sizes.batch * tiles_.tiles_down * tiles_.tiles_across;
@@ -25,11 +28,12 @@ class WinogradToFilter final : public Kernel {
     const int64_t threads = site.threads;
     parts_ = Split(tiles, std::min(threads / std::gcd(blocks, threads), divide_up(4 * threads, blocks)), 16);
     const int64_t width = round_up(columns_.largest(), routines_.lanes);
+    const int64_t height = rows_.largest() * form_.phases();
     Layout own;
     own.add_floats(std::max(rows_.largest(), width));
-    inputs_ = ScratchPlanes(kWinogradTerms, kChunk, row_stride_for(rows_.largest()), own);
-    slopes_ = ScratchPlanes(kWinogradTerms, kChunk, row_stride_for(width), own);
-    products_ = ScratchPlanes(kWinogradTerms, rows_.largest(), width, own);
+    inputs_ = ScratchPlanes(form_.terms(), kChunk, row_stride_for(height), own);
+    slopes_ = ScratchPlanes(form_.terms(), kChunk, row_stride_for(width), own);
+    products_ = ScratchPlanes(form_.terms(), height, width, own);
     thread_bytes_ = own.bytes();
     threads_start_ = scratch_.add_bytes(thread_bytes_ * site.threads);
     sums_ = PartialSums(site, parts_.parts(), scratch_);
@@ -61,12 +65,12 @@ class WinogradToFilter final : public Kernel {
     for (int64_t i = 0; i < chunks.parts(); ++i) {
       const int64_t first = tiles.first + chunks.first(i);
       const int64_t count = chunks.size(i);
-      routines_.winograd->spread_patches({patches_, first, count, rows.size(), inputs, spare},
-                                         call.operand<float>(0) + rows.first);
-      routines_.winograd->spread_tiles({tiles_, first, count, columns.size(), slopes, spare},
-                                       call.operand<float>(1) + columns.first);
-      for (int64_t term = 0; term < kWinogradTerms; ++term) {
-        routines_.multiply({.m = rows.size(),
+      transforms_.spread_patches({patches_, first, count, rows.size(), inputs, spare},
+                                 call.operand<float>(0) + rows.first);
+      transforms_.spread_tiles({tiles_, first, count, columns.size(), slopes, spare},
+                               call.operand<float>(1) + columns.first);
+      for (int64_t term = 0; term < form_.terms(); ++term) {
+        routines_.multiply({.m = rows.size() * form_.phases(),
                             .n = round_up(columns.size(), routines_.lanes),
                             .k = count,
                             .a = inputs.data + term * inputs.plane_stride,
@@ -80,12 +84,14 @@ class WinogradToFilter final : public Kernel {
       }
     }
     const int64_t outputs = tiles_.pixel_stride;
-    routines_.winograd->gather_filter(
+    transforms_.gather_filter(
         products, {filter + rows.first * outputs + columns.first, patches_.pixel_stride * outputs, outputs},
         rows.size(), columns.size());
   }
 
   const Routines& routines_;
+  const WinogradRoutines& transforms_;
+  WinogradForm form_;
   TileGrid patches_, tiles_;      // Over the input, and over the output's gradient.
   Split rows_, columns_, parts_;  // Of the input channels, the output channels and the tiles.
   FiniteCheck check_;
@@ -98,8 +104,9 @@ class WinogradToFilter final : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> make_winograd_to_filter(const Site& site, const ir::Convolution& sizes,
+                                                const WinogradRoutines& transforms,
                                                 std::unique_ptr<Kernel> direct) {
-  return std::make_unique<WinogradToFilter>(site, sizes, std::move(direct));
+  return std::make_unique<WinogradToFilter>(site, sizes, transforms, std::move(direct));
 }
 
 }  // namespace wootz::cpu

@@ -117,28 +117,66 @@ TEST(Convolution, ThreeByThreeTakesAnyPaddingAndOddSides) {
       convolves({3, 8, 8, 150}, {3, 3, 150, 131}, {.paddings = kSame}));  // Several blocks of channels.
 }
 
-TEST(Convolution, ThreeByThreeKeepsZerosAndTies) {
-  // The left of each image is 0 and the middle is flat. The right is noise.
-  const Tensors inputs = {random({3, 16, 16, 48}), random({3, 3, 48, 48})};
-  for (int64_t i = 0; i < inputs[0].count(); ++i) {
-    if (const int64_t x = i / 48 % 16; x < 11) inputs[0].data<float>()[i] = x < 5 ? 0 : 0.3F;
+TEST(Convolution, FourByFourWithStrideTwoTakesAnyPaddingAndOddSides) {
+  const auto strided = [](const Dims& paddings) { return ConvolutionOptions{{2, 2}, {1, 1}, paddings}; };
+  EXPECT_TRUE(convolves({3, 24, 24, 32}, {4, 4, 32, 64}, strided(kSame)));
+  EXPECT_TRUE(convolves({3, 23, 31, 37}, {4, 4, 37, 61}, strided(kSame)));
+  EXPECT_TRUE(convolves({3, 27, 26, 24}, {4, 4, 24, 80}, strided({0, 0, 0, 0})));  // A row that no tap reads.
+  EXPECT_TRUE(convolves({1, 143, 16, 33}, {4, 4, 33, 64}, strided({1, 1, 2, 0})));  // Tasks share an image.
+  EXPECT_TRUE(convolves({2, 139, 16, 32}, {4, 4, 32, 80}, strided({5, 2, 1, 1})));
+  EXPECT_TRUE(convolves({3, 16, 24, 70}, {4, 4, 70, 131}, strided(kSame)));  // Several blocks of channels.
+}
+
+class Winograd : public testing::TestWithParam<int64_t> {
+ protected:
+  static constexpr int64_t kChannels = 48, kSide = 12;
+
+  const int64_t stride_ = GetParam(), taps_ = stride_ + 2;
+  const ConvolutionOptions options_ = {.strides = {stride_, stride_}};
+
+  // The input, the filter, the gradient of an output of this size, and a bias.
+  Tensors operands(int64_t batch = 3, int64_t height = kSide, int64_t width = kSide) const {
+    return {random({batch, (height - 1) * stride_ + taps_, (width - 1) * stride_ + taps_, kChannels}),
+            random({taps_, taps_, kChannels, kChannels}), random({batch, height, width, kChannels}),
+            random({kChannels})};
   }
-  for (const Tensors& results : quickly(inputs, forward({}))) {
+};
+
+INSTANTIATE_TEST_SUITE_P(Strides, Winograd, testing::Values(1, 2));
+
+TEST_P(Winograd, KeepsZerosAndTies) {
+  // The first three columns of outputs see zeros, and the sixth to the ninth a flat area. The rest see noise.
+  const Tensors inputs = operands();
+  for (int64_t i = 0; i < inputs[0].count(); ++i) {
+    if (const int64_t x = i / kChannels % inputs[0].shape()[2]; x < 8 * stride_ + taps_)
+      inputs[0].data<float>()[i] = x < 2 * stride_ + taps_ ? 0 : 0.3F;
+  }
+  for (const Tensors& results : quickly(inputs, forward(options_))) {
     for (int64_t i = 0; i < results[0].count(); ++i) {
-      const int64_t x = i / 48 % 14;
+      const int64_t x = i / kChannels % kSide;
       ASSERT_TRUE(x >= 3 || results[0].number(i) == 0) << i;
-      ASSERT_TRUE(x < 5 || x >= 9 || results[0].number(i) == results[0].number(int64_t{5} * 48 + i % 48))
+      ASSERT_TRUE(x < 5 || x >= 9 || results[0].number(i) == results[0].number(5 * kChannels + i % kChannels))
           << i;
     }
   }
 }
 
-TEST(Convolution, ThreeByThreeKeepsInfinities) {
+TEST_P(Winograd, KeepsInfinities) {
   for (int operand = 0; operand < 3; ++operand) {
-    const Tensors inputs = {random({3, 14, 14, 48}), random({3, 3, 48, 48}), random({3, 12, 12, 48})};
+    const Tensors inputs = operands();
     inputs[operand].data<float>()[10000] = kInfinity;
-    EXPECT_TRUE(agrees(inputs, with_gradients({}), kSumTolerance)) << operand;
+    EXPECT_TRUE(agrees(inputs, with_gradients(options_), kSumTolerance)) << operand;
   }
+}
+
+TEST_P(Winograd, AChainGoesOnFromEachResult) {
+  const auto recipe = [&](Builder& b, const Values& in) {
+    Values results = with_gradients(options_)(b, in);
+    for (Value& result : results) result = apply(b, Function::kAdd, {result, in[3]});
+    return results;
+  };
+  // One tall image, which the threads have to share.
+  EXPECT_TRUE(agrees(operands(1, 72, 6), recipe, kSumTolerance));
 }
 
 TEST(Convolution, DepthwiseThreeByThreeTakesAnyEdges) {
