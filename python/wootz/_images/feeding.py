@@ -114,14 +114,24 @@ class Feeder:
     def _inputs(self, prepared: _Prepared) -> list[Array]:
         pixels = prepared.pixels
         if self._extractor and self._features:
-            rows = list(prepared.kept)
-            if pixels is not None:
-                parts = np.split(pixels, range(_EXTRACTED_AT_ONCE, len(pixels), _EXTRACTED_AT_ONCE))
-                fresh = np.concatenate([self._extractor.predict(part) for part in parts])
-                missing = [at for at, row in enumerate(rows) if row is None]
-                for at, row in zip(missing, fresh, strict=True):
-                    self._features.write(prepared.picks[at].number, row)
-                    rows[at] = row
-            return [np.array(rows)]
+            return [_features_of(prepared, self._extractor, self._features)]
         assert pixels is not None
         return as_list(self._extractor.predict(pixels)) if self._extractor else [pixels]
+
+
+def _features_of(prepared: _Prepared, extractor: Model, file: FeatureFile) -> Floats:
+    """Extracts only what the file lacks by now, however early the batch was prepared.
+
+    Features round differently in batches of other sizes, so timing must not choose those.
+    """
+    rows = list(prepared.kept)
+    decoded = [at for at, row in enumerate(rows) if row is None]
+    for at in decoded:
+        rows[at] = file.read(prepared.picks[at].number)
+    missing = [image for image, at in enumerate(decoded) if rows[at] is None]
+    for part in chunks(missing, _EXTRACTED_AT_ONCE):
+        assert prepared.pixels is not None
+        for image, row in zip(part, extractor.predict(prepared.pixels[list(part)]), strict=True):
+            rows[decoded[image]] = row
+            file.write(prepared.picks[decoded[image]].number, row)
+    return np.array(rows)

@@ -12,7 +12,7 @@ import pytest
 
 import wootz
 from wootz import images
-from wootz._images import feature_file, page, progress
+from wootz._images import feature_file, feeding, page, progress
 from wootz._images.checkpoint import Checkpoint
 
 OPTIONS = {"steps": 40, "device": "cpu", "quiet": True}
@@ -56,6 +56,28 @@ def test_ctrl_c_loses_no_step(folder, tmp_path, is_pretrained):
     moved = folder.rename(tmp_path / "moved")
     assert_same(images.train_classifier(moved, output, resume=True, **OPTIONS, **options), whole)
     assert not (tmp_path / "m.wootz.checkpoint").exists()
+
+
+def test_the_weights_do_not_depend_on_how_early_batches_are_prepared(folder, tmp_path, monkeypatch):
+    def late(prepare, jobs):
+        yield from map(prepare, jobs)
+
+    def early(prepare, jobs):
+        yield from list(map(prepare, jobs))
+
+    def counted(self, row, features, write=feature_file.FeatureFile.write):
+        written.append(row)
+        write(self, row, features)
+
+    options = OPTIONS | {"backbone": made_up.backbone(tmp_path / "net")}
+    monkeypatch.setattr(feature_file.FeatureFile, "write", counted)
+    runs, extracted = [], []
+    for ahead in (late, early):
+        monkeypatch.setattr(feeding, "ahead", ahead)
+        extracted.append(written := [])
+        runs.append(images.train_classifier(folder, tmp_path / f"{ahead.__name__}.wootz", **options))
+    assert_same(*runs)
+    assert extracted[0] == extracted[1] != []
 
 
 def test_a_run_that_failed_after_its_last_step_only_writes_its_files(folder, tmp_path):
