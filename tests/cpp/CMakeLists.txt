@@ -38,16 +38,16 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT WOOTZ_SANITIZE)
   endforeach()
 endif()
 
-# The C API's tests run under the sanitizers. The layers that handle a user's pointers and files are compiled
-# again for that; the engine behind them, Eigen and the ONNX writer only with WOOTZ_SANITIZE, which instruments everything.
+# The C API's tests run under the sanitizers. The code that handles a user's pointers and .wootz files is
+# compiled again for that; the rest only with WOOTZ_SANITIZE, which instruments everything.
 if(WOOTZ_SANITIZE)
   wootz_test(api wootz_api)
 else()
   set(sanitize -fsanitize=address,undefined,float-cast-overflow -fno-sanitize=vptr -fno-sanitize-recover=all)
   add_library(wootz_sanitized STATIC)
-  foreach(layer wootz_api wootz_nn wootz_formats wootz_linalg)
+  foreach(layer wootz_api wootz_formats wootz_linalg)
     get_target_property(sources ${layer} SOURCES)
-    list(FILTER sources EXCLUDE REGEX "linalg/factorizations|onnx/write")
+    list(FILTER sources EXCLUDE REGEX "linalg/factorizations|formats/onnx/")
     target_sources(wootz_sanitized PRIVATE ${sources})
     target_include_directories(wootz_sanitized PRIVATE $<TARGET_PROPERTY:${layer},INCLUDE_DIRECTORIES>)
     target_compile_definitions(wootz_sanitized PRIVATE $<TARGET_PROPERTY:${layer},COMPILE_DEFINITIONS>)

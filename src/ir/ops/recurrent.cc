@@ -18,7 +18,7 @@ Shapes operand_shapes(const Call& call) {
 template <int kResults>
 DTypes recurrent_dtypes(const Call& call) {
   for (int i = 0; i < call.size(); ++i) call.require_dtype(i, i == kMask ? DType::kBool : DType::kFloat32);
-  return DTypes(kResults, DType::kFloat32);  // NOLINT(modernize-return-braced-init-list)
+  return DTypes(kResults, DType::kFloat32);
 }
 
 Shapes forward_shapes(const Call& call) {

@@ -120,7 +120,7 @@ DTypes split_dtypes(const Call& call) {
   constexpr int64_t kMaxParts = 1 << 20;
   const auto parts = call.get<int64_t>("parts");
   require(0 < parts && parts <= kMaxParts, "the number of parts, ", parts, ", is not in [1, 2^20]");
-  return DTypes(parts, moves_first_operand<2>(call)[0]);  // NOLINT(modernize-return-braced-init-list)
+  return DTypes(parts, moves_first_operand<2>(call)[0]);
 }
 
 Values lower_split(Builder& builder, const Call& call) {

@@ -129,7 +129,7 @@ class Inference {
   Dims numbers(int operand) const {
     if (facts_[operand]->elements) return facts_[operand]->elements->indices();
     expect(is_small(shape(operand)));
-    return Dims(product(shape(operand)), kUnknown);  // NOLINT(modernize-return-braced-init-list)
+    return Dims(product(shape(operand)), kUnknown);
   }
   Dims sizes(int operand) const {
     Dims all = numbers(operand);
