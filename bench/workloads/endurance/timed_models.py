@@ -33,7 +33,11 @@ class Training:
         self.model.compile("adam", "mse")
         random = np.random.default_rng(1)
         x, y = (random.standard_normal((batch, *row), "float32") for row in (shape, (1,)))
-        self.batches = tf.data.Dataset.from_tensors((x, y)).repeat()
+        # To free an iterator, TensorFlow may wait seconds for its tuning thread. That would leave the cores
+        # to the other trainings, on stock and on Wootz alike.
+        options = tf.data.Options()
+        options.autotune.enabled = False
+        self.batches = tf.data.Dataset.from_tensors((x, y)).repeat().with_options(options)
         self.seconds = 0
 
     def step_ms(self):
