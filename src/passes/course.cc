@@ -84,7 +84,7 @@ Course find_course(Builder& builder, const Node& loop, const Symbols& operands) 
   for (;; ++course.steps) {
     for (size_t i = 0; i < course.counters.size(); ++i)
       inputs[i] = Tensor::of_indices(inputs[i].dtype(), {}, {course.counters[i].at(course.steps)});
-    if (!*interpret(condition, inputs)[0].data<bool>()) return course;
+    if (!is_true(interpret(condition, inputs)[0])) return course;
     if (course.steps == kMaxSteps) {
       fail(ErrorCode::kOutOfMemory, loop.label(), ": it takes more than ", kMaxSteps,
            " steps. In a TensorFlow program, WOOTZ=off lifts this limit");

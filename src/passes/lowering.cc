@@ -48,9 +48,12 @@ Symbols Lowerer::lower_loop(const Node& node, Symbols operands) {
 }
 
 bool Lowerer::holds(const Symbol& predicate) {
-  const Tensor value = builder_.evaluate(std::get<Value>(predicate));
-  require(value.count() == 1, "a condition must be one bool, not of shape ", value.shape());
-  return *value.data<bool>();
+  return is_true(builder_.evaluate(std::get<Value>(predicate)));
+}
+
+bool is_true(const Tensor& predicate) {
+  require(predicate.count() == 1, "a condition must be one bool, not of shape ", predicate.shape());
+  return *predicate.data<bool>();
 }
 
 bool is_small_and_known(const Builder& builder, Value value) {

@@ -154,7 +154,7 @@ class Roller {
 
   Locals lower_branch(const Node& node, const Locals& operands) {
     if (const std::optional<Tensor> predicate = uniform_value(operands.back()))
-      return lower(*node.attributes.get<Region>(*predicate->data<bool>() ? "then" : "else"), operands);
+      return lower(*node.attributes.get<Region>(is_true(*predicate) ? "then" : "else"), operands);
     Values values;
     for (const Local& operand : operands) {
       require_regular(!operand.is_list(), "a branch has a list");

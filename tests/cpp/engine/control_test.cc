@@ -3,6 +3,7 @@
 
 #include "ir/ops/control.h"
 
+#include "base/error.h"
 #include "engine/harness.h"
 #include "ir/interpreter.h"
 #include "ir/ops/elementwise.h"
@@ -282,6 +283,20 @@ TEST(Loop, HoldsALoopAndABranch) {
     });
   });
   EXPECT_EQ(count(*scans_of(graph).at(0).body, kBranch), 1);
+}
+
+TEST(Loop, RefusesABranchOnNoBoolOrOnSeveral) {
+  const Tensors inputs = {random({3, 4})};
+  for (const int64_t bools : {0, 2}) {
+    const Graph graph = generic_graph(inputs, [&](Builder& builder, const Values& in) {
+      return as_loop(builder, 5, in, [&](Builder& b, Value, const Values& s) {
+        const Region way = region_of(b, s, [](Builder&, const Values& x) { return x; });
+        const Value predicate = b.constant(Tensor::filled(DType::kBool, {bools}, 1));
+        return Values{apply(b, kSin, {b.add(kBranch, {s[0], predicate}, {{"then", way}, {"else", way}})})};
+      });
+    });
+    EXPECT_THROW(passes::specialize(graph, inputs), Error) << bools;
+  }
 }
 
 TEST(Loop, NeedsTheValuesThatDecideItsCourse) {
