@@ -1,6 +1,8 @@
 #include "base/tensor.h"
 
+#include <cmath>
 #include <cstring>
+#include <limits>
 
 #include "base/error.h"
 
@@ -15,7 +17,14 @@ Tensor::Tensor(DType dtype, Shape shape, Buffer buffer)
 
 Tensor Tensor::filled(DType dtype, Shape shape, double value) {
   Tensor tensor(dtype, std::move(shape));
-  visit_dtype(dtype, [&]<typename T>(T) { std::ranges::fill(tensor.values<T>(), static_cast<T>(value)); });
+  visit_dtype(dtype, [&]<typename T>(T) {
+    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+      using Limits = std::numeric_limits<T>;
+      require(value >= static_cast<double>(Limits::min()) && value < std::ldexp(1.0, Limits::digits), value,
+              " does not fit in ", dtype);
+    }
+    std::ranges::fill(tensor.values<T>(), static_cast<T>(value));
+  });
   return tensor;
 }
 

@@ -147,5 +147,13 @@ TEST(Elementwise, Errors) {
   EXPECT_EQ(rejection({list<int32_t>({5})}, applying(kExp)), "apply 'layer': exp does not take int32");
 }
 
+TEST(Elementwise, RefusesANumberThatItsIntegerTypeCannotHold) {
+  EXPECT_EQ(Tensor::filled(DType::kInt32, {}, 2147483647).number(0), 2147483647);
+  EXPECT_EQ(Tensor::filled(DType::kInt64, {}, -0x1p63).number(0), -0x1p63);
+  for (const double number : {0x1p31, -0x1p31 - 1, HUGE_VAL, std::nan("")})
+    EXPECT_THROW(Tensor::filled(DType::kInt32, {}, number), Error) << number;
+  EXPECT_THROW(Tensor::filled(DType::kInt64, {}, 0x1p63), Error);
+}
+
 }  // namespace
 }  // namespace wootz::test
