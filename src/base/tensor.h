@@ -26,7 +26,7 @@ class Tensor {
     return tensor;
   }
 
-  // Every element is `value`, converted to `dtype`.
+  // Every element is `value`, converted to `dtype`. Throws if an integer type cannot hold it.
   static Tensor filled(DType dtype, Shape shape, double value);
 
   // `values` as int32 or int64. Throws if one does not fit.

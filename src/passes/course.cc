@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "ir/interpreter.h"
+#include "ir/ops/control.h"
 #include "ir/ops/elementwise.h"
 #include "passes/lowering.h"
 #include "passes/passes.h"

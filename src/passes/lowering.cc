@@ -51,11 +51,6 @@ bool Lowerer::holds(const Symbol& predicate) {
   return is_true(builder_.evaluate(std::get<Value>(predicate)));
 }
 
-bool is_true(const Tensor& predicate) {
-  require(predicate.count() == 1, "a condition must be one bool, not of shape ", predicate.shape());
-  return *predicate.data<bool>();
-}
-
 bool is_small_and_known(const Builder& builder, Value value) {
   constexpr int64_t kMaxSmallCount = 64;
   return builder.is_known(value) && builder.dtype(value) != DType::kFloat32 &&

@@ -58,9 +58,6 @@ Course find_course(ir::Builder& builder, const ir::Node& loop, const Symbols& op
 // Spells a kLoop as a kScanLoop. Throws if its steps are not alike, and leaves only dead nodes then.
 Symbols roll(ir::Builder& builder, const ir::Node& loop, const Symbols& operands, const Course& course);
 
-// Throws unless it has one element.
-bool is_true(const Tensor& predicate);
-
 // Gives up on rolling a loop, unless `condition` holds.
 void require_regular(bool condition, const char* otherwise);
 

@@ -2,6 +2,7 @@
 // for its gradient stay what they are. Counters become tables, and lists become stacks.
 
 #include "base/error.h"
+#include "ir/ops/control.h"
 #include "ir/ops/elementwise.h"
 #include "ir/ops/list.h"
 #include "ir/ops/window.h"

@@ -52,7 +52,7 @@ Shapes branch_shapes(const Call& call) {
 }
 
 void branch_reference(const Attributes& attributes, Operands operands, Results results) {
-  const Graph& way = *attributes.get<Region>(*operands.back().data<bool>() ? "then" : "else");
+  const Graph& way = *attributes.get<Region>(is_true(operands.back()) ? "then" : "else");
   const std::vector<Tensor> outputs = interpret(way, operands.first(operands.size() - 1));
   for (size_t i = 0; i < outputs.size(); ++i)
     std::copy_n(outputs[i].data(), outputs[i].bytes(), results[i].data());
@@ -173,6 +173,11 @@ std::vector<int> Scan::states() const {
     if (roles[i] == Role::kState) states.push_back(i);
   }
   return states;
+}
+
+bool is_true(const Tensor& predicate) {
+  require(predicate.count() == 1, "a condition must be one bool, not of shape ", predicate.shape());
+  return *predicate.data<bool>();
 }
 
 Values lowered_by_specialize(Builder& /*builder*/, const Call& /*call*/) {

@@ -55,6 +55,9 @@ struct Scan {
   Region short_body = nullptr;
 };
 
+// Throws unless it has one element.
+bool is_true(const Tensor& predicate);
+
 // The `lower` of the ops that `specialize` spells itself, since they deal in more than tensors.
 Values lowered_by_specialize(Builder& builder, const Call& call);
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "ir/ops/control.h"
 #include "ir/pullback.h"
 
 namespace wootz::ir {
@@ -113,8 +114,7 @@ DTypes check_dtypes(const Call& call) {
 }
 
 Values lower_check(Builder& builder, const Call& call) {
-  require(call.shape(0).count() == 1, "a condition must be one bool, not of shape ", call.shape(0));
-  if (*builder.evaluate(call[0]).data<bool>()) return {};
+  if (is_true(builder.evaluate(call[0]))) return {};
   const Dims values = builder.evaluate_vector(call[1]);
   std::string message;
   int64_t at = 0;
