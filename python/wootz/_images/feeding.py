@@ -125,13 +125,16 @@ def _features_of(prepared: _Prepared, extractor: Model, file: FeatureFile) -> Fl
     Features round differently in batches of other sizes, so timing must not choose those.
     """
     rows = list(prepared.kept)
-    decoded = [at for at, row in enumerate(rows) if row is None]
-    for at in decoded:
-        rows[at] = file.read(prepared.picks[at].number)
-    missing = [image for image, at in enumerate(decoded) if rows[at] is None]
+    missing = []
+    if prepared.pixels is not None:
+        decoded = [at for at, row in enumerate(rows) if row is None]
+        for at, pixels in zip(decoded, prepared.pixels, strict=True):
+            rows[at] = file.read(prepared.picks[at].number)
+            if rows[at] is None:
+                missing.append((at, pixels))
     for part in chunks(missing, _EXTRACTED_AT_ONCE):
-        assert prepared.pixels is not None
-        for image, row in zip(part, extractor.predict(prepared.pixels[list(part)]), strict=True):
-            rows[decoded[image]] = row
-            file.write(prepared.picks[decoded[image]].number, row)
+        places, images = zip(*part, strict=True)
+        for at, row in zip(places, extractor.predict(np.stack(images)), strict=True):
+            rows[at] = row
+            file.write(prepared.picks[at].number, row)
     return np.array(rows)
