@@ -15,7 +15,9 @@ export PATH := $(PATH):$(shell brew --prefix 2>/dev/null)/opt/llvm/bin
 endif
 
 .PHONY: demo setup wheel install build test test-cpp test-python test-versions lint format bench clean
+ifndef SIDE_BY_SIDE
 .NOTPARALLEL:
+endif
 
 demo: install
 	$(BIN)/python demo/compare.py
@@ -27,7 +29,9 @@ setup:
 $(VENV)/.complete: pyproject.toml
 	test -x $(BIN)/pip || scripts/create-venv $(VENV)
 	$(PIP) install --quiet 'pip>=25.1'
-	$(PIP) install --group dev
+	$(PIP) install --no-compile --group dev
+	@# pip would compile on one core. It too passes over files that do not compile.
+	-@$(BIN)/python -m compileall -qq -j0 $(VENV)/lib
 	touch $@
 
 wheel: setup
@@ -42,7 +46,9 @@ install: wheel
 build: wheel
 	cmake --build $(BUILD)
 
-test: test-cpp test-python lint
+# The linters run beside the tests, in the time that those leave idle.
+test: build install
+	@$(MAKE) --no-print-directory --jobs=2 SIDE_BY_SIDE=yes $(addprefix --old-file=,wheel $^) lint test-cpp test-python
 
 test-cpp: build
 	ctest --test-dir $(BUILD) --parallel 2 --output-on-failure --no-tests=error
@@ -103,7 +109,7 @@ lint: wheel
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
-	$(BIN)/python scripts/tidy.py $(BUILD)
+	nice -n 19 $(BIN)/python scripts/tidy.py $(BUILD)
 
 format: setup
 	@echo clang-format; clang-format -i $(CXX_FILES)
