@@ -29,9 +29,7 @@ setup:
 $(VENV)/.complete: pyproject.toml
 	test -x $(BIN)/pip || scripts/create-venv $(VENV)
 	$(PIP) install --quiet 'pip>=25.1'
-	$(PIP) install --no-compile --group dev
-	@# pip would compile on one core. It too passes over files that do not compile.
-	-@$(BIN)/python -m compileall -qq -j0 $(VENV)/lib
+	$(PIP) install --group dev
 	touch $@
 
 wheel: setup

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 # Clang refuses the switches of GCC's own optimization passes, and its precompiled headers.
@@ -22,31 +22,43 @@ GCC_ONLY = re.compile(r" -f(no-)?(tree|ipa|schedule|pch)-\S+| -include \S+cmake_
 CLANG_TIDY = shutil.which("clang-tidy-22") or "clang-tidy"
 # The same version, which can parse the common headers once for all sources. That saves a third of the time.
 CLANG = shutil.which("clang++-22") if CLANG_TIDY.endswith("-22") else None
-COMMON_HEADERS = (
-    "algorithm array atomic cmath condition_variable filesystem map memory mutex numeric optional set span "
-    "sstream string thread variant vector"
-)
+# clang-tidy walks all of a precompiled header for each source, so it holds only what most of them include.
+COMMON_HEADERS = "algorithm array cmath map memory optional span sstream string variant vector"
+ROOT = Path(__file__).resolve().parents[1]
+# The engine's headers are left out for their own folders, where the checks of directives then see them.
+USES_ENGINE = re.compile(r"src/(?!(base|ir)/\w+\.cc)|tests/cpp/(engine|tensorflow)/")
+# Huge pages for glibc's malloc save a twelfth of the time.
+ENVIRONMENT = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"} | os.environ
 # These must agree with a precompiled header's, and change no finding.
 CODE_GENERATION = re.compile(
     r" -(O\w|fPI[CE]|f(no-)?(pie|sanitize|stack-protector|trapping-math|omit-frame)\S*)"
 )
 
 
-def precompile(headers: list[str], path: Path) -> Path:
+def headers_for(source: Path) -> tuple[str, ...]:
+    headers = COMMON_HEADERS.split()
+    if USES_ENGINE.match(os.path.relpath(source.resolve(), ROOT)):
+        headers += ["base/error.h", "ir/builder.h"]
+    if source.name.endswith("_test.cc"):
+        headers.append("gtest/gtest.h" if source.parent.name == "engine" else "gmock/gmock.h")
+    return tuple(headers)
+
+
+@cache
+def precompile(headers: tuple[str, ...], folder: Path) -> Path:
     assert CLANG
-    source = path.with_suffix(".h")
+    source = Path(tempfile.mkdtemp(dir=folder), "common.h")
     source.write_text("".join(f"#include <{header}>\n" for header in headers))
+    path = source.with_suffix(".pch")
     flags = ["-std=c++20", "-DNDEBUG", "-ffp-contract=off", "-fpch-instantiate-templates", "-xc++-header"]
-    subprocess.run([CLANG, *flags, source, "-o", path], check=True)
+    subprocess.run([CLANG, *flags, "-I", ROOT / "src", source, "-o", path], check=True)
     return path
 
 
 def use_precompiled_headers(commands: dict[str, dict[str, str]], folder: Path) -> None:
-    plain = precompile(COMMON_HEADERS.split(), folder / "plain.pch")
-    for_tests = precompile([*COMMON_HEADERS.split(), "gmock/gmock.h"], folder / "tests.pch")
     for source, entry in commands.items():
         if " -std=c++20 " in entry["command"]:
-            header = shlex.quote(str(for_tests if source.endswith("_test.cc") else plain))
+            header = shlex.quote(str(precompile(headers_for(Path(source)), folder)))
             # A name such as x86_64-linux-gnu-g++ would imply another target than the header's.
             _, arguments = CODE_GENERATION.sub("", entry["command"]).split(" ", 1)
             entry["command"] = f"{CLANG} {arguments} -include-pch {header}"
@@ -62,7 +74,9 @@ def check(database_folder: str, source: str) -> bool:
         "--extra-arg=-Wno-unknown-warning-option",
         source,
     ]
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    done = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=ENVIRONMENT
+    )
     if done.returncode:
         print(done.stdout, flush=True)
     return done.returncode == 0
