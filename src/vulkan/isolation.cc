@@ -16,7 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool has_foreign_llvm() { return dlsym(RTLD_DEFAULT, "LLVMContextCreate") != nullptr; }
+// The vtable of llvm::raw_ostream, which every part of LLVM needs. TensorFlow before 2.21 lacks the C API.
+bool has_foreign_llvm() { return dlsym(RTLD_DEFAULT, "_ZTVN4llvm11raw_ostreamE") != nullptr; }
 
 // An isolated driver would bypass a preloaded allocator, and free what the C library had from that.
 // `malloc` would not tell: a program at a fixed address, such as Debian's Python, has a stub of that name.
@@ -52,7 +53,7 @@ std::vector<fs::path> manifest_places(const fs::path& library) {
 }
 
 // Only these two link to LLVM.
-void isolate_if_llvm(const fs::path& manifest) {
+void load_if_llvm(const fs::path& manifest, int flags) {
   std::ifstream file(manifest);
   std::string word;
   while (std::getline(file, word, '"') && word != "library_path") continue;
@@ -61,18 +62,20 @@ void isolate_if_llvm(const fs::path& manifest) {
   fs::path driver = word;
   if (driver.filename() != "libvulkan_lvp.so" && driver.filename() != "libvulkan_radeon.so") return;
   if (driver.has_parent_path()) driver = manifest.parent_path() / driver;
-  dlopen(driver.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+  dlopen(driver.c_str(), flags);
 }
 
 }  // namespace
 
 void isolate_drivers(const std::filesystem::path& library) {
-  if (!has_foreign_llvm() || has_foreign_allocator()) return;
+  if (!can_isolate_drivers()) return;
+  // Vulkan's loader would bind each function at its first call, by when TensorFlow may have been imported.
+  const int flags = RTLD_NOW | RTLD_LOCAL | (has_foreign_llvm() ? RTLD_DEEPBIND : 0);
   for (const fs::path& place : manifest_places(library)) {
     std::error_code error;
-    if (place.extension() == ".json") isolate_if_llvm(place);
+    if (place.extension() == ".json") load_if_llvm(place, flags);
     for (fs::directory_iterator entry(place, error), end; entry != end; entry.increment(error)) {
-      if (entry->path().extension() == ".json") isolate_if_llvm(entry->path());
+      if (entry->path().extension() == ".json") load_if_llvm(entry->path(), flags);
     }
   }
 }

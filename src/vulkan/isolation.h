@@ -6,7 +6,7 @@
 // of theirs, and its software driver then crashes at the first shader.
 namespace wootz::vulkan {
 
-// Loads those drivers so that they prefer their own libraries, before Vulkan's loader at `library` can.
+// Loads those drivers so that they keep to their own libraries, before Vulkan's loader at `library` can.
 void isolate_drivers(const std::filesystem::path& library);
 
 // False if they need that and cannot have it.

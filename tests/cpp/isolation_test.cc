@@ -6,8 +6,7 @@
 #include <cstdlib>
 
 // Stands for TensorFlow's LLVM.
-// NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" [[gnu::visibility("default")]] void LLVMContextCreate() {}
+[[gnu::visibility("default")]] char foreign_llvm asm("_ZTVN4llvm11raw_ostreamE");
 
 namespace wootz::test {
 namespace {
